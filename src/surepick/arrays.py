@@ -1,0 +1,50 @@
+"""Array types, and arrays that grow without disturbing those who still read them."""
+
+import threading
+import weakref
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.int32]
+Offsets: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# How much of each growable buffer is in use, by the buffer's id.
+_filled: dict[int, int] = {}
+_growing = threading.RLock()
+
+
+def growable(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An uninitialised array with hidden room for `appended` to use."""
+    length = shape[0]
+    buffer = np.empty((length + length // 4 + 16, *shape[1:]), dtype)
+    _filled[id(buffer)] = length
+    weakref.finalize(buffer, _filled.pop, id(buffer), None)
+    return buffer[:length]
+
+
+def appended(array: Array, extra: Array) -> Array:
+    """`array` followed by `extra`, at an amortised cost of `extra` alone; `array` is unchanged."""
+    length, end = len(array), len(array) + len(extra)
+    with _growing:
+        buffer: Any = array.base
+        if _filled.get(id(buffer)) != length or end > len(buffer):
+            buffer = growable((end, *array.shape[1:]), array.dtype).base
+            buffer[:length] = array
+        _filled[id(buffer)] = end
+    buffer[length:end] = extra
+    grown: Array = buffer[:end]
+    return grown
+
+
+def padded(array: Array, length: int, fill: float = 0) -> Array:
+    """A copy of `array`, lengthened to `length` rows with `fill`."""
+    result = np.empty((length, *array.shape[1:]), array.dtype)
+    result[: len(array)] = array
+    result[len(array) :] = fill
+    return result

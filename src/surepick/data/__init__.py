@@ -1,0 +1,1 @@
+"""Ratings, ids, the scale and the catalogue, and how they are read."""

@@ -1,0 +1,119 @@
+"""Users' and items' ids, and the integer indices that stand for them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from surepick.arrays import Array, Indices
+
+# Index 0 is nobody and nothing. It never has a rating, so an unknown id needs no special case.
+UNKNOWN = 0
+
+_PLAIN_INTEGER = r"^(?:0|-?[1-9][0-9]{0,17})$"
+_WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)\.0$"
+
+
+def id_text(value: object) -> str:
+    """The spelling by which an id matches: 42, 42.0 and "42" are one id."""
+    text = str(value).strip()
+    return text[:-2] if re.match(_WHOLE_FLOAT, text) else text
+
+
+def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
+    """Ids as integers if all of them are plain integers, otherwise as text."""
+    if not isinstance(values, pl.Series):
+        values = pl.Series([id_text(value) for value in values], dtype=pl.String)
+    if values.dtype.is_integer() and _plain_integers(values):
+        return values.cast(pl.Int64)
+    text = values.cast(pl.String).str.strip_chars().str.replace(_WHOLE_FLOAT, "$1")
+    return text.cast(pl.Int64) if text.str.contains(_PLAIN_INTEGER).all() else text
+
+
+def _plain_integers(values: pl.Series) -> bool:
+    return all(abs(end) < 10**18 for end in (values.min(), values.max()) if isinstance(end, int))
+
+
+@dataclass(frozen=True, eq=False)
+class _Lookup:
+    """Where each id stands in a series. Built once, and shared by the vocabularies that follow."""
+
+    ids: pl.Series
+
+    @cached_property
+    def by_text(self) -> dict[str, int]:
+        return {text: at for at, text in enumerate(self.ids.cast(pl.String)) if text is not None}
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return self.ids.alias("id").to_frame().with_row_index("index").drop_nulls()
+
+    def find(self, ids: pl.Series) -> Indices:
+        table = self.table
+        if ids.dtype != self.ids.dtype:
+            ids, table = ids.cast(pl.String), table.cast({"id": pl.String})
+        found = ids.alias("id").to_frame().join(table, "id", "left", maintain_order="left")
+        return found["index"].fill_null(UNKNOWN).to_numpy().astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """An immutable vocabulary. `values[index]` is an id, or null for `UNKNOWN` and erased ids."""
+
+    values: pl.Series
+    _lookup: _Lookup
+    _added: dict[str, int] = field(default_factory=dict)
+
+    _FEW = 256  # Up to here a dictionary beats a join.
+
+    @classmethod
+    def of(cls, ids: pl.Series) -> Ids:
+        """The vocabulary of a column. Sorted, so that the order of rows changes no index."""
+        distinct = as_ids(ids.unique()).drop_nulls().unique().sort()
+        return cls.restore(pl.concat([distinct.clear(1), distinct]))
+
+    @classmethod
+    def restore(cls, values: pl.Series) -> Ids:
+        return cls(values, _Lookup(values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def find_one(self, value: object) -> int:
+        text = id_text(value)
+        return self._lookup.by_text.get(text) or self._added.get(text, UNKNOWN)
+
+    def find(self, values: pl.Series) -> Indices:
+        """Each value's index, or `UNKNOWN`."""
+        if len(values) <= self._FEW:
+            return np.array([self.find_one(value) for value in values], np.int32)
+        return (self._whole_lookup if self._added else self._lookup).find(as_ids(values))
+
+    def take(self, indices: Array) -> pl.Series:
+        return self.values.gather(indices)
+
+    def including(self, values: pl.Series) -> Ids:
+        """This vocabulary with any new ids at its end."""
+        unknown = values.filter(self.find(values) == UNKNOWN)
+        if unknown.is_empty():
+            return self
+        new = as_ids(unknown).unique(maintain_order=True)
+        dtype = self.values.dtype if new.dtype == self.values.dtype else pl.String()
+        grown = pl.concat([self.values.cast(dtype), new.cast(dtype)], rechunk=True)
+        if len(self._added) + len(new) > max(self._FEW, len(self) // 64):
+            return Ids.restore(grown)
+        added = {str(value): at for at, value in enumerate(new, start=len(self))}
+        return Ids(grown, self._lookup, self._added | added)
+
+    def without(self, index: int) -> Ids:
+        """This vocabulary with one id erased. Every other id keeps its index."""
+        return Ids.restore(as_ids(self.values.clone().scatter(index, None)))
+
+    @cached_property
+    def _whole_lookup(self) -> _Lookup:
+        return _Lookup(self.values)

@@ -1,0 +1,144 @@
+"""A set of ratings with its ids, scale and catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surepick.arrays import Array, Floats, Indices
+from surepick.data.catalogue import Catalogue
+from surepick.data.ids import Ids
+from surepick.data.interactions import Interactions
+from surepick.data.rows import ABSENT, Rows
+from surepick.data.scale import Scale
+from surepick.messages import notice
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Distinct (user, item) ratings in the order of their file. `read_ratings` makes one."""
+
+    user_ids: Ids
+    item_ids: Ids
+    users: Indices
+    items: Indices
+    values: Floats
+    times: Floats  # Seconds since 1970, NaN where missing; empty if no rating has a time.
+    seen: Rows
+    scale: Scale
+    catalogue: Catalogue
+    source: Mapping[str, Any] = field(default_factory=dict)  # How the input was understood.
+
+    @classmethod
+    def build(
+        cls,
+        table: pl.DataFrame,
+        items: pl.DataFrame | None = None,
+        seen: pl.DataFrame | None = None,
+        scale: tuple[float, ...] | None = None,
+    ) -> Ratings:
+        """From clean tables: (user, item, rating, optional timestamp), items, and (user, item)."""
+        user_ids, item_ids = Ids.of(table["user"]), Ids.of(table["item"])
+        if seen is not None:
+            user_ids, item_ids = user_ids.including(seen["user"]), item_ids.including(seen["item"])
+        if items is not None:
+            item_ids = item_ids.including(items["item"])
+        catalogue = Catalogue.blank().grown(len(item_ids))
+        if items is not None:
+            catalogue = catalogue.described(item_ids.find(items["item"]), items)
+
+        values = table["rating"].cast(pl.Float64).to_numpy(writable=True)
+        times = ABSENT
+        if "timestamp" in table.columns and table["timestamp"].null_count() < len(table):
+            times = table["timestamp"].cast(pl.Float64).to_numpy(writable=True)
+        users, rated = user_ids.find(table["user"]), item_ids.find(table["item"])
+        ratings = cls(
+            user_ids,
+            item_ids,
+            users,
+            rated,
+            values,
+            times,
+            Rows.empty(len(user_ids)),
+            Scale.of(values, scale),
+            catalogue,
+        )
+        latest = latest_of_pairs(users, rated, times)
+        if len(latest) < len(ratings):
+            notice(f"{len(ratings) - len(latest)} repeated ratings were merged: the latest wins.")
+            ratings = ratings.take(latest)
+        return ratings if seen is None else ratings._with_seen(seen)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        facts = self.info().row(0, named=True)
+        return "<Ratings: {ratings:,} by {users:,} users on {items:,} items>".format(**facts)
+
+    def take(self, rows: Array) -> Ratings:
+        """Some of the ratings, by mask or position, with the same ids, scale and catalogue."""
+        return replace(
+            self,
+            users=self.users[rows],
+            items=self.items[rows],
+            values=self.values[rows],
+            times=self.times[rows] if len(self.times) else ABSENT,
+        )
+
+    def interactions(self, seed: int = 0) -> Interactions:
+        """The ratings as a model sees them."""
+        by_user = Rows.of(self.users, self.items, len(self.user_ids), self.values, self.times)
+        tags, names = self.catalogue.tags, self.catalogue.tag_names
+        return Interactions(by_user, self.seen, tags, names, self.scale, seed)
+
+    def to_polars(self) -> pl.DataFrame:
+        """Columns user, item, rating and, if there are times, timestamp in seconds."""
+        columns = {
+            "user": self.user_ids.take(self.users),
+            "item": self.item_ids.take(self.items),
+            "rating": pl.Series(self.values),
+        }
+        if len(self.times):
+            columns["timestamp"] = pl.Series(self.times, nan_to_null=True)
+        return pl.DataFrame(columns)
+
+    def info(self) -> pl.DataFrame:
+        """One row of counts, the scale, and how the input was understood."""
+        values = pl.Series(self.values)
+        facts = {
+            "ratings": len(self),
+            "users": np.count_nonzero(np.bincount(self.users)),
+            "items": np.count_nonzero(np.bincount(self.items)),
+            "min": values.min(),
+            "max": values.max(),
+            "mean": values.mean(),
+            "step": self.scale.step,
+            "like": self.scale.like if self.scale.span else None,
+            "seen": int(self.seen.counts.sum()),
+            "catalogue": len(self.catalogue) - 1,
+            "tags": len(self.catalogue.tag_names),
+            "timestamps": len(self.times) > 0,
+        }
+        return pl.DataFrame([{**facts, **self.source}])
+
+    def _with_seen(self, seen: pl.DataFrame) -> Ratings:
+        users, items = self.user_ids.find(seen["user"]), self.item_ids.find(seen["item"])
+        distinct = latest_of_pairs(users, items, ABSENT)
+        users, items = users[distinct], items[distinct]
+        unrated = Rows.of(self.users, self.items, len(self.user_ids)).positions(users, items) < 0
+        return replace(self, seen=Rows.of(users[unrated], items[unrated], len(self.user_ids)))
+
+
+def latest_of_pairs(users: Indices, items: Indices, times: Floats) -> Array:
+    """Ascending positions that keep each pair once: its latest time, or else its last row."""
+    pairs = users.astype(np.int64) << 32 | items
+    ordered = np.sort(pairs)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return np.arange(len(pairs))
+    order = np.lexsort((np.nan_to_num(times, nan=-np.inf), pairs) if len(times) else (pairs,))
+    return np.sort(order[np.r_[ordered[1:] != ordered[:-1], True]])

@@ -1,0 +1,162 @@
+"""A sparse table whose rows can be replaced without copying the others."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surepick.arrays import Array, Floats, Indices, Offsets, appended, growable, padded
+from surepick.kernels import kernel
+
+ABSENT: Floats = np.empty(0)
+
+
+class Rows(NamedTuple):
+    """Row `r` is `ids[starts[r]:stops[r]]`, ascending. Kernels take it as it is.
+
+    `values` and `times` run beside `ids`, or are empty where the table has none. Replaced rows
+    leave stale entries behind, so read the three through `starts` and `stops` or after `packed`.
+    """
+
+    starts: Offsets
+    stops: Offsets
+    ids: Indices
+    values: Floats
+    times: Floats
+
+    @classmethod
+    def of(
+        cls, rows: Array, ids: Array, n_rows: int, values: Floats = ABSENT, times: Floats = ABSENT
+    ) -> Rows:
+        """Group distinct (row, id) entries, given in any order."""
+        rows, ids = _own(rows, np.int32), _own(ids, np.int32)
+        entries = (rows, ids, _own(values, np.float64), _own(times, np.float64))
+        table = _blank(np.bincount(rows, minlength=n_rows), len(values) > 0, len(times) > 0)
+        _scatter(*entries, table)
+        if _ascending(table):
+            return table
+        return table.transposed(int(ids.max()) + 1, True).transposed(n_rows, True)
+
+    @classmethod
+    def empty(cls, n_rows: int) -> Rows:
+        return _blank(np.zeros(n_rows, np.int64), False, False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.starts)
+
+    @property
+    def counts(self) -> Offsets:
+        return self.stops - self.starts
+
+    @property
+    def entries(self) -> list[Array]:
+        return [self.ids, self.values, self.times]
+
+    def span(self, row: int) -> slice:
+        return slice(self.starts[row], self.stops[row])
+
+    def owners(self) -> Indices:
+        """The row of each entry of `packed()`."""
+        return np.repeat(np.arange(self.n_rows, dtype=np.int32), self.counts)
+
+    def select(self, rows: Array) -> Rows:
+        """The given rows, in the given order, sharing this table's entries."""
+        return Rows(self.starts[rows], self.stops[rows], self.ids, self.values, self.times)
+
+    def packed(self) -> Rows:
+        """The same table with its rows end to end and nothing stale, as in a CSR matrix."""
+        ends = np.cumsum(self.counts)
+        if len(self.ids) == self.counts.sum() and np.array_equal(ends, self.stops):
+            return self
+        table = _blank(self.counts, len(self.values) > 0, len(self.times) > 0)
+        _copy_rows(self, table)
+        return table
+
+    def transposed(self, n_ids: int, keep_times: bool = False) -> Rows:
+        rows = self.packed()
+        times = rows.times if keep_times else ABSENT
+        table = _blank(np.bincount(rows.ids, minlength=n_ids), len(rows.values) > 0, len(times) > 0)
+        _scatter(rows.ids, rows.owners(), rows.values, times, table)
+        return table
+
+    def positions(self, rows: Indices, ids: Indices) -> Offsets:
+        """Where each (row, id) stands in `self.ids`, or -1."""
+        found = np.empty(len(rows), np.int64)
+        _search(self, rows, ids, found)
+        return found
+
+    def replaced(self, rows: Array, contents: Rows, n_rows: int) -> Rows:
+        """A table of `n_rows` rows in which `rows[k]` holds row `k` of `contents`."""
+        contents = contents.packed()
+        starts, stops = padded(self.starts, n_rows), padded(self.stops, n_rows)
+        starts[rows], stops[rows] = contents.starts + len(self.ids), contents.stops + len(self.ids)
+        columns = (
+            appended(old, new) for old, new in zip(self.entries, contents.entries, strict=True)
+        )
+        table = Rows(starts, stops, *columns)
+        moved = table.ids.base is not self.ids.base
+        return table.packed() if moved else table  # Growth costs a copy anyway: drop the stale.
+
+
+def _own(array: Array, dtype: Any) -> Array:
+    """A read-only or strided array would make Numba compile a kernel a second time."""
+    return np.require(array, dtype, ["C", "W"])
+
+
+def _blank(counts: Array, with_values: bool, with_times: bool) -> Rows:
+    stops = np.cumsum(counts, dtype=np.int64)
+    total = int(stops[-1]) if len(stops) else 0
+    values, times = (
+        growable((total,), np.float64) if kept else ABSENT for kept in (with_values, with_times)
+    )
+    return Rows(stops - counts, stops, growable((total,), np.int32), values, times)
+
+
+@kernel
+def _scatter(rows: Indices, ids: Indices, values: Floats, times: Floats, table: Rows) -> None:
+    free = table.starts.copy()
+    for entry in range(len(rows)):
+        at = free[rows[entry]]
+        free[rows[entry]] = at + 1
+        table.ids[at] = ids[entry]
+        if len(values):
+            table.values[at] = values[entry]
+        if len(times):
+            table.times[at] = times[entry]
+
+
+@kernel
+def _ascending(table: Rows) -> bool:
+    for row in range(len(table.starts)):
+        for at in range(table.starts[row] + 1, table.stops[row]):
+            if table.ids[at] < table.ids[at - 1]:
+                return False
+    return True
+
+
+@kernel
+def _copy_rows(source: Rows, table: Rows) -> None:
+    for row in range(len(table.starts)):
+        shift = source.starts[row] - table.starts[row]
+        for at in range(table.starts[row], table.stops[row]):
+            table.ids[at] = source.ids[at + shift]
+            if len(table.values):
+                table.values[at] = source.values[at + shift]
+            if len(table.times):
+                table.times[at] = source.times[at + shift]
+
+
+@kernel
+def _search(table: Rows, rows: Indices, ids: Indices, found: Offsets) -> None:
+    for query in range(len(rows)):
+        low, stop = table.starts[rows[query]], table.stops[rows[query]]
+        high = stop
+        while low < high:
+            middle = (low + high) >> 1
+            if table.ids[middle] < ids[query]:
+                low = middle + 1
+            else:
+                high = middle
+        found[query] = low if low < stop and table.ids[low] == ids[query] else -1

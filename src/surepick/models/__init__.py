@@ -1,0 +1,1 @@
+"""Models. They see integer indices and arrays only."""
