@@ -1,0 +1,89 @@
+"""Side features: whom or what a row meets, how many, and its tags."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from surepick.arrays import Array, Indices, Singles
+from surepick.data.rows import Rows
+from surepick.kernels import in_blocks
+from surepick.models.factor.lanes import whole_lanes
+from surepick.models.factor.solve import add_up
+
+_BLOCK_ENTRIES = 40_000
+_BLOCK_ROWS = 16_384
+_POWER_STEPS = 2
+DAMP = 0.5
+DAMP0 = 5
+
+
+class Links(NamedTuple):
+    """A row's entries in any of `tables`, and a vector for each id, at `slots[id]` of `vectors`."""
+
+    tables: Sequence[Rows]
+    slots: Indices
+    vectors: Singles
+
+    def pooled(self) -> Singles:
+        """For each row, the sum of its ids' vectors over the root of their number."""
+        sums = _sums(self.tables, self.slots, self.vectors)
+        sums *= _shares(self.tables)
+        return sums
+
+
+def over_rows(work: Callable[[int, int], None], rows: Rows) -> None:
+    """`work(start, stop)` on blocks of rows that are worth a thread."""
+    entries = min(len(rows.ids), int(rows.counts.sum())) + 10 * rows.n_rows
+    in_blocks(work, rows.n_rows, rows.n_rows // min(entries // _BLOCK_ENTRIES + 1, 16) + 1)
+
+
+def gram(table: Singles, weights: Array | None = None) -> Array:
+    """tableᵀ × table with weighted rows, in double precision and without a copy of `table`."""
+
+    def part(start: int, stop: int) -> Array:
+        block = table[start:stop]
+        if weights is not None:
+            block = block * np.sqrt(weights[start:stop, None])
+        return np.asarray(block.T @ block, np.float64)
+
+    return np.asarray(sum(in_blocks(part, len(table), _BLOCK_ROWS)))
+
+
+def embedded(rows: Rows, transposed: Rows, size: int, rng: np.random.Generator) -> Singles:
+    """A vector for each id: its place on the leading singular axes of who meets what.
+
+    Randomised subspace iteration. Rows and ids are damped by the roots of their counts.
+    """
+    damping = ((transposed.counts[:, None] + DAMP0) ** -(DAMP / 2)).astype(np.float32)
+    shares = _shares([rows]) ** 2
+    ids, owners = (np.arange(table.n_rows, dtype=np.int32) for table in (transposed, rows))
+    width = whole_lanes(min(size, rows.n_rows, transposed.n_rows))
+    axes = rng.random((transposed.n_rows, width), np.float32) - np.float32(0.5)
+    for _ in range(_POWER_STEPS + 1):
+        axes *= damping
+        sums = _sums([rows], ids, axes)
+        sums *= shares
+        axes = _sums([transposed], owners, sums)
+        axes *= damping
+        values, turn = np.linalg.eigh(gram(axes))
+        scales = np.where(values > values[-1] * 1e-7, np.maximum(values, 1e-30) ** -0.5, 0)
+        axes = axes @ (turn * scales).astype(np.float32)
+    axes *= damping
+    return axes
+
+
+def _sums(tables: Sequence[Rows], slots: Indices, vectors: Singles) -> Singles:
+    sums = np.zeros((tables[0].n_rows, vectors.shape[1]), np.float32)
+
+    def work(start: int, stop: int) -> None:
+        for table in tables:
+            add_up(table, start, stop, slots, vectors, sums)
+
+    over_rows(work, tables[0])
+    return sums
+
+
+def _shares(tables: Sequence[Rows]) -> Singles:
+    counts = np.maximum(sum(table.counts for table in tables), 1)
+    return np.asarray(counts[:, None] ** -0.5, np.float32)

@@ -1,0 +1,116 @@
+"""Sixteen float32 values as one value inside a kernel.
+
+Numba does not vectorise loops as short as a row of factors, and will not keep a tile of sums in
+registers. LLVM splits these vectors to suit the processor. Positions count from the start of a
+C-contiguous float32 array of any shape, and are not checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def whole_lanes(count: int) -> int:
+    """The least width that holds `count` columns."""
+    return -(-count // LANES) * LANES
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _operation(result: Any, arguments: tuple[Any, ...], emit: Any) -> Any:
+    """An intrinsic whose `emit` gets arrays as pointers, integers as such, floats as lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def operand(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Float):
+                return _repeated(builder, context.cast(builder, value, kind, types.float32))
+            return value
+
+        made = emit(builder, *map(operand, signature.args, values))
+        return context.get_dummy_value() if result is types.none else made
+
+    arrays = [kind for kind in arguments if isinstance(kind, types.Array)]
+    if all(kind.dtype == types.float32 and kind.layout == "C" for kind in arrays):
+        return result(*arguments), generate
+    return None  # Numba reports that no signature matches.
+
+
+def _repeated(builder: Any, number: Any) -> Any:
+    single = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _address(builder: Any, start: Any, at: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [at]), _VECTOR.as_pointer())
+
+
+def _load(_: Any, array: Any, at: Any) -> Any:
+    def emit(builder: Any, start: Any, at: Any) -> Any:
+        return builder.load(_address(builder, start, at), align=4, typ=_VECTOR)
+
+    return _operation(_lanes, (array, types.int64), emit)
+
+
+def _spread(_: Any, array: Any, at: Any) -> Any:
+    def emit(builder: Any, start: Any, at: Any) -> Any:
+        return _repeated(builder, builder.load(builder.gep(start, [at])))
+
+    return _operation(_lanes, (array, types.int64), emit)
+
+
+def _store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    def emit(builder: Any, start: Any, at: Any, value: Any) -> None:
+        builder.store(value, _address(builder, start, at), align=4)
+
+    return _operation(types.none, (array, types.int64, value), emit)
+
+
+def _zeros(_: Any) -> Any:
+    return _operation(_lanes, (), lambda builder: _VECTOR(None))
+
+
+def _times(_: Any, left: Any, right: Any) -> Any:
+    return _operation(_lanes, (left, right), lambda builder, *pair: builder.fmul(*pair))
+
+
+def _add_product(_: Any, start: Any, left: Any, right: Any) -> Any:
+    def emit(builder: Any, start: Any, left: Any, right: Any) -> Any:
+        return builder.fadd(
+            start, builder.fmul(left, right, flags=["contract"]), flags=["contract"]
+        )
+
+    return _operation(_lanes, (start, left, right), emit)
+
+
+def _total(_: Any, value: Any) -> Any:
+    def emit(builder: Any, value: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [ir.FloatType()(0), value], fastmath=["reassoc"])
+
+    return _operation(types.float32, (value,), emit)
+
+
+load: Any = intrinsic(_load)  # (array, at): the sixteen values from `at`.
+spread: Any = intrinsic(_spread)  # (array, at): the value at `at`, sixteen times.
+store: Any = intrinsic(_store)  # (array, at, lanes)
+zeros: Any = intrinsic(_zeros)
+times: Any = intrinsic(_times)  # (left, right); a float stands for sixteen of itself.
+add_product: Any = intrinsic(_add_product)  # (start, left, right): start + left × right.
+total: Any = intrinsic(_total)  # (lanes): their sum.

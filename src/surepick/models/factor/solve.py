@@ -1,0 +1,211 @@
+"""The posterior of each row's vector, given the other side: one small ridge regression a row."""
+
+import numpy as np
+
+from surepick.arrays import Floats, Indices, Singles
+from surepick.data.rows import Rows
+from surepick.kernels import kernel, vector_kernel
+from surepick.models.factor.lanes import (
+    LANES,
+    add_product,
+    load,
+    spread,
+    store,
+    times,
+    total,
+    zeros,
+)
+from surepick.models.factor.side import Side
+
+_CHUNK = 64  # Ratings gathered at a time, to stay in the first-level cache.
+
+
+@vector_kernel
+def solve_rows(
+    rows: Rows,
+    start: int,
+    stop: int,
+    other: Side,
+    centre: float,
+    unit: float,
+    prior_means: Singles,
+    prior_variances: Singles,
+    precisions: Singles,
+    own: Side,
+    misfits: Singles,
+) -> None:
+    """Write the means, variances, counts and averages of `own`, whose slots are its rows.
+
+    A rating's precision is its row's entry of `precisions` times the other side's weight.
+    `misfits` gets each row's expected sum of squared errors, under those weights alone.
+    """
+    width, size = own.means.shape[1], len(prior_variances)
+    plain, weighted = _aligned(_CHUNK * width), _aligned(_CHUNK * width)
+    matrix, moments, doubts = _aligned(width * width), _aligned(width), _aligned(width)
+    pulls, spare, firmness = _aligned(width), _aligned(width), _aligned(width)
+    weights, targets, places = _aligned(_CHUNK), _aligned(_CHUNK), np.empty(_CHUNK, np.int32)
+    for column in range(size):
+        firmness[column] = 1 / prior_variances[column]
+
+    for row in range(start, stop):
+        for at in range(0, width * width, LANES):
+            store(matrix, at, zeros())
+        for at in range(0, width, LANES):
+            store(moments, at, zeros())
+            store(doubts, at, zeros())
+        squares = target_sum = rating_sum = 0.0
+        for first in range(rows.starts[row], rows.stops[row], _CHUNK):
+            count = min(_CHUNK, rows.stops[row] - first)
+            ids, values = rows.ids[first:], rows.values[first:]
+            for entry in range(count):
+                slot = other.slots[np.uint32(ids[entry])]
+                rating = (values[entry] - centre) / unit
+                target = rating - other.means[np.uint32(slot), 0]
+                weight = other.weights[np.uint32(slot)]
+                places[entry], weights[entry], targets[entry] = slot, weight, target
+                squares += weight * target * target
+                target_sum += weight * target
+                rating_sum += rating
+            _gather(other, places, weights, targets, count, plain, weighted, moments, doubts)
+            _add_products(matrix, width, size, weighted, plain, count)
+        # The other side's bias is part of the target, and a constant 1 takes its place.
+        squares += doubts[0]
+        moments[0], doubts[0] = target_sum, 0
+
+        precision = precisions[row]
+        for column in range(size):
+            matrix[column * width + column] += doubts[column] + firmness[column] / precision
+            pulls[column] = (
+                moments[column] + firmness[column] / precision * prior_means[row, column]
+            )
+        _invert(matrix, width, size, spare)
+        for at in range(0, width, LANES):
+            mean = zeros()
+            for column in range(size):
+                mean = add_product(mean, spread(pulls, column), load(matrix, column * width + at))
+            store(own.means, row * width + at, mean)
+
+        # The normal equations give the errors without another pass over the ratings.
+        for column in range(size):
+            mean_, variance = own.means[row, column], matrix[column * width + column] / precision
+            own.variances[row, column] = variance
+            strain = mean_ * (prior_means[row, column] - mean_) - variance
+            squares += (1 + firmness[column] * strain) / precision - mean_ * moments[column]
+        misfits[row] = max(squares, 0.0)
+        own.counts[row] = rows.stops[row] - rows.starts[row]
+        own.averages[row] = rating_sum / (own.counts[row] + 2)
+
+
+@kernel
+def _aligned(length: int) -> Singles:
+    """Zeros that start on a cache line."""
+    room = np.empty(length + LANES, np.float32)
+    for at in range(len(room)):
+        room[at] = 0
+    return room[(LANES - np.int64(room.ctypes.data) // 4 % LANES) :]
+
+
+@kernel
+def _gather(
+    other: Side,
+    places: Indices,
+    weights: Singles,
+    targets: Singles,
+    count: int,
+    plain: Singles,
+    weighted: Singles,
+    moments: Singles,
+    doubts: Singles,
+) -> None:
+    """Copy the vectors at `places`, with and without weights, and add to their running sums."""
+    width = other.means.shape[1]
+    for at in range(0, width, LANES):
+        moment, doubt = load(moments, at), load(doubts, at)
+        for entry in range(count):
+            source, weight = places[entry] * width + at, spread(weights, entry)
+            vector = load(other.means, source)
+            store(plain, entry * width + at, vector)
+            vector = times(weight, vector)
+            store(weighted, entry * width + at, vector)
+            moment = add_product(moment, spread(targets, entry), vector)
+            doubt = add_product(doubt, weight, load(other.variances, source))
+        store(moments, at, moment)
+        store(doubts, at, doubt)
+    for entry in range(count):
+        plain[np.uint64(entry * width)], weighted[np.uint64(entry * width)] = 1, weights[entry]
+
+
+@kernel
+def _add_products(
+    matrix: Singles, width: int, size: int, left: Singles, right: Singles, count: int
+) -> None:
+    """Add leftᵀ × right to `matrix`, in tiles of eight rows that stay in registers."""
+    for top in range(0, size, 8):
+        for at in range(0, width, LANES):
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = zeros()
+            for entry in range(count):
+                vector, source = load(right, entry * width + at), entry * width + top
+                sum0 = add_product(sum0, spread(left, source), vector)
+                sum1 = add_product(sum1, spread(left, source + 1), vector)
+                sum2 = add_product(sum2, spread(left, source + 2), vector)
+                sum3 = add_product(sum3, spread(left, source + 3), vector)
+                sum4 = add_product(sum4, spread(left, source + 4), vector)
+                sum5 = add_product(sum5, spread(left, source + 5), vector)
+                sum6 = add_product(sum6, spread(left, source + 6), vector)
+                sum7 = add_product(sum7, spread(left, source + 7), vector)
+            place = top * width + at
+            for part in (sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7):
+                store(matrix, place, add_product(load(matrix, place), 1.0, part))
+                place += width
+
+
+@kernel
+def _invert(matrix: Singles, width: int, size: int, column: Singles) -> None:
+    """Gauss–Jordan elimination in place. A positive definite matrix needs no pivoting."""
+    for pivot in range(size):
+        for row in range(size):
+            place = np.uint64(row * width + pivot)
+            column[row], matrix[place] = -matrix[place], 0
+        scale = -1 / column[pivot]
+        matrix[pivot * width + pivot] = 1
+        for at in range(0, width, LANES):
+            lead = times(scale, load(matrix, pivot * width + at))
+            for row in range(size):
+                place_ = row * width + at
+                store(matrix, place_, add_product(load(matrix, place_), spread(column, row), lead))
+            store(matrix, pivot * width + at, lead)
+
+
+@kernel
+def add_up(rows: Rows, start: int, stop: int, slots: Indices, table: Singles, out: Singles) -> None:
+    """To each row of `out`, add the rows of `table` that it meets."""
+    width = table.shape[1]
+    for row in range(start, stop):
+        for first in range(rows.starts[row], rows.stops[row], _CHUNK):
+            ids = rows.ids[first : min(first + _CHUNK, rows.stops[row])]
+            for at in range(0, width, LANES):
+                part = load(out, row * width + at)
+                for entry in range(len(ids)):
+                    source = slots[np.uint32(ids[entry])] * width + at
+                    part = add_product(part, 1.0, load(table, source))
+                store(out, row * width + at, part)
+
+
+@vector_kernel
+def predict_pairs(
+    user_side: Side, item_side: Side, users: Indices, items: Indices, out: Floats
+) -> None:
+    for pair in range(len(users)):
+        user, item = user_side.slots[users[pair]], item_side.slots[items[pair]]
+        out[pair] = expected(user_side.means, user, item_side.means, item)
+
+
+@kernel
+def expected(user_means: Singles, user: int, item_means: Singles, item: int) -> float:
+    """The rating, in standard units, of the pair in these slots."""
+    width, products = user_means.shape[1], zeros()
+    for at in range(0, width, LANES):
+        left, right = load(user_means, user * width + at), load(item_means, item * width + at)
+        products = add_product(products, left, right)
+    user_bias, item_bias = user_means[user, 0], item_means[item, 0]
+    return float(total(products) - user_bias * item_bias + user_bias + item_bias)
