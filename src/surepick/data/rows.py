@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surepick.arrays import Array, Floats, Indices, Offsets, appended, growable, padded
-from surepick.kernels import kernel
+from surepick.kernels import in_blocks, kernel
 
 ABSENT: Floats = np.empty(0)
+_AS_GIVEN: Indices = np.empty(0, np.int32)
+_BLOCK = 32_768
 
 
 class Rows(NamedTuple):
@@ -32,11 +34,12 @@ class Rows(NamedTuple):
         """Group distinct (row, id) entries, given in any order."""
         rows, ids = _own(rows, np.int32), _own(ids, np.int32)
         entries = (rows, ids, _own(values, np.float64), _own(times, np.float64))
-        table = _blank(np.bincount(rows, minlength=n_rows), len(values) > 0, len(times) > 0)
-        _scatter(*entries, table)
-        if _ascending(table):
-            return table
-        return table.transposed(int(ids.max()) + 1, True).transposed(n_rows, True)
+        if (rows[1:] < rows[:-1]).any():
+            grouped = _grouped(*entries, n_rows)
+            if _ascending(grouped):
+                return grouped
+            entries = (grouped.owners(), *grouped[2:])
+        return _sorted(*entries, n_rows)
 
     @classmethod
     def empty(cls, n_rows: int) -> Rows:
@@ -77,9 +80,7 @@ class Rows(NamedTuple):
     def transposed(self, n_ids: int, keep_times: bool = False) -> Rows:
         rows = self.packed()
         times = rows.times if keep_times else ABSENT
-        table = _blank(np.bincount(rows.ids, minlength=n_ids), len(rows.values) > 0, len(times) > 0)
-        _scatter(rows.ids, rows.owners(), rows.values, times, table)
-        return table
+        return _grouped(rows.ids, rows.owners(), rows.values, times, n_ids)
 
     def positions(self, rows: Indices, ids: Indices) -> Offsets:
         """Where each (row, id) stands in `self.ids`, or -1."""
@@ -114,12 +115,70 @@ def _blank(counts: Array, with_values: bool, with_times: bool) -> Rows:
     return Rows(stops - counts, stops, growable((total,), np.int32), values, times)
 
 
+def _grouped(rows: Indices, ids: Indices, values: Floats, times: Floats, n_rows: int) -> Rows:
+    """The entries by row, and within a row in the order given."""
+    table = _blank(_counted(rows, n_rows), len(values) > 0, len(times) > 0)
+    _scatter(rows, ids, values, times, _AS_GIVEN, table.starts.copy(), table)
+    return table
+
+
+def _sorted(rows: Indices, ids: Indices, values: Floats, times: Floats, n_rows: int) -> Rows:
+    """Entries whose `rows` ascend, sorted by id in blocks of rows small enough to stay in cache."""
+    edges = np.searchsorted(rows, np.arange(n_rows + 1, dtype=np.int32))
+    if edges[0] > 0 or edges[-1] < len(rows):
+        raise IndexError("A row is out of range.")
+    table = _blank(np.diff(edges), len(values) > 0, len(times) > 0)
+    free, n_ids = table.starts.copy(), int(ids.max(initial=0)) + 1
+
+    def sort(start: int, stop: int) -> None:
+        block = slice(*edges[np.searchsorted(edges, [start, stop])])
+        order = _counting_order(ids[block], _counted(ids[block], n_ids))
+        _scatter(rows[block], ids[block], values[block], times[block], order, free, table)
+
+    in_blocks(sort, len(rows), max(_BLOCK, n_ids))
+    return table
+
+
 @kernel
-def _scatter(rows: Indices, ids: Indices, values: Floats, times: Floats, table: Rows) -> None:
-    free = table.starts.copy()
-    for entry in range(len(rows)):
-        at = free[rows[entry]]
-        free[rows[entry]] = at + 1
+def _counted(indices: Indices, bound: int) -> Offsets:
+    """`np.bincount`, which would first copy `indices` into a wider type."""
+    counts = np.zeros(bound, np.int64)
+    for index in indices:
+        if not 0 <= index < bound:
+            raise IndexError("An index is out of range.")
+        counts[index] += 1
+    return counts
+
+
+@kernel
+def _counting_order(indices: Indices, counts: Offsets) -> Indices:
+    """`np.argsort(indices)`. It uses `counts` up."""
+    order, running = np.empty(len(indices), np.int32), 0
+    for index in range(len(counts)):
+        counts[index], running = running, running + counts[index]
+    for entry in range(len(indices)):
+        index = np.uint32(indices[entry])
+        order[np.uint64(counts[index])] = entry
+        counts[index] += 1
+    return order
+
+
+@kernel
+def _scatter(
+    rows: Indices,
+    ids: Indices,
+    values: Floats,
+    times: Floats,
+    order: Indices,
+    free: Offsets,
+    table: Rows,
+) -> None:
+    """Put each entry, in `order` if there is one, at its row's next `free` place."""
+    for turn in range(len(rows)):
+        entry = np.uint64(order[turn] if len(order) else turn)
+        row = np.uint32(rows[entry])
+        at = np.uint64(free[row])
+        free[row] += 1
         table.ids[at] = ids[entry]
         if len(values):
             table.values[at] = values[entry]
