@@ -1,105 +1,128 @@
-"""The pick model: EASE over the most picked items, and popularity for the rest."""
+"""The pick model as the rest of the library sees it."""
 
 from __future__ import annotations
 
 from copy import copy
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from surepick.arrays import Array, Indices, Mask, Singles, padded
+from surepick.arrays import Array, Indices, Mask, Singles
 from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import Rows
+from surepick.kernels import in_blocks
+from surepick.models.pick.learning import follow, learn
+from surepick.models.pick.likeness import likeness
+from surepick.models.pick.mixer import Mixer
+from surepick.models.pick.scoring import (
+    N_SIGNALS,
+    Learned,
+    People,
+    Tally,
+    find_affinities,
+    find_candidates,
+)
 from surepick.models.protocol import State
 
-HEAD = 1500
-PENALTY = 200
+_PAIRS_PER_BLOCK = 8192
 
 
 class Picks:
+    """How likely a person is to pick an item, in two stages.
+
+    Weights between items turn a history into candidates, and a small network reranks those. Only
+    items have parameters: a user is their rows in `data`.
+    """
+
+    data: Interactions
+    learned: Learned
+
+    def __init__(self) -> None:
+        self.mixer = Mixer.neutral()
+
     def fit(self, data: Interactions) -> None:
-        self.data = data
-        picked = self._picked(np.arange(data.n_users))
-        self.counts = picked.sum(axis=0).astype(np.float32)
-        self.head = np.argsort(-self.counts, kind="stable")[:HEAD]
-        gram = (picked[:, self.head].T @ picked[:, self.head]).toarray()
-        inverse = np.linalg.inv(gram + PENALTY * np.eye(len(gram)))
-        self.links = (np.eye(len(gram)) - inverse / inverse.diagonal()).astype(np.float32)
-        self.slopes = np.array([1.0, 0.0])
+        self.data, self.learned = data, learn(data)
 
     def refit(self, data: Interactions) -> Picks:
-        model = copy(self)
-        model.fit(data)
-        model.slopes = self.slopes
-        return model
+        """A model of `data` that keeps this one's reranker."""
+        return self._with(data, learn(data))
 
     def updated(self, data: Interactions, change: Change) -> Picks:
-        model = self.fold_in(data)
-        model.counts = padded(self.counts, data.n_items)
-        return model
+        return self._with(data, follow(self.learned, self.data, data, change))
 
     def fold_in(self, people: Interactions) -> Picks:
-        model = copy(self)
-        model.data = people
-        return model
+        return self._with(people, self.learned)
 
     def state(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "data"}
+        learned = {name: _stored(value) for name, value in self.learned._asdict().items()}
+        return {"learned": learned, "mixer": self.mixer._asdict()}
 
     def restore(self, state: State, data: Interactions) -> None:
-        vars(self).update(state, data=data)
+        self.data = data
+        self.learned = Learned(**{name: _loaded(value) for name, value in state["learned"].items()})
+        self.mixer = Mixer(**state["mixer"])
 
     def candidates(
         self, users: Indices, count: int, weights: Singles, blocked: Rows
     ) -> tuple[Indices, Singles]:
-        scores = self._scores(users)
-        barred = self._picked(users) + _matrix(blocked, self.data.n_items)
-        keys = np.where(barred.toarray() > 0, 0, scores * weights)
-        keys[:, 0] = 0
-        best = np.argsort(-keys, axis=1, kind="stable")[:, :count]
-        items = np.zeros((len(users), count), np.int32)
-        items[:, : best.shape[1]] = best * (np.take_along_axis(keys, best, 1) > 0)
-        affinity = np.log(np.take_along_axis(scores, items, 1))
-        return items, np.stack([affinity, np.log1p(self.counts[items])], axis=2)
+        """Each user's `count` best items by first-stage score × `weights`, and their signals.
+
+        An item is left out if its weight is 0, the user has picked it, or it is in their row of
+        `blocked`. Item 0 pads a list that runs out. The signals are `scoring.SIGNALS`.
+        """
+        items = np.empty((len(users), count), np.int32)
+        signals = np.empty((len(users), count, N_SIGNALS), np.float32)
+        if count:
+            find_candidates(*self._workplace(), users, weights, blocked, items, signals)
+        return items, signals
 
     def affinity(self, users: Indices, items: Indices) -> Singles:
+        """The log of each pair's first-stage score, from about -9 to 1; a candidate's signal 0."""
         result = np.empty(len(users), np.float32)
-        distinct, rows = np.unique(users, return_inverse=True)
-        for start in range(0, len(distinct), 1024):
-            inside = (rows >= start) & (rows < start + 1024)
-            scores = self._scores(distinct[start : start + 1024])
-            result[inside] = np.log(scores[rows[inside] - start, items[inside]])
+        pairs = np.argsort(users)
+
+        def answer(start: int, stop: int) -> None:
+            find_affinities(*self._workplace(), users, items, pairs[start:stop], result)
+
+        in_blocks(answer, len(pairs), _PAIRS_PER_BLOCK)
         return result
 
     def learn_mix(self, signals: Singles, p_like: Array, picked: Mask) -> None:
-        design = np.c_[signals, np.ones(len(signals))]
-        prior = slopes = np.array([1.0, 0.0, 0.0])
-        for _ in range(8):
-            chance = 1 / (1 + np.exp(-design @ slopes))
-            curvature = (design.T * (chance * (1 - chance))) @ design + 10 * np.eye(3)
-            gradient = design.T @ (picked - chance) + 10 * (prior - slopes)
-            slopes = slopes + np.linalg.solve(curvature, gradient)
-        self.slopes = slopes[:2]
+        """Learn to rerank, from candidates of models that did not see the `picked` pairs."""
+        self.mixer = Mixer.learn(signals, p_like, picked, self.data.seed)
 
     def mix(self, signals: Singles, p_like: Array) -> Singles:
-        return np.asarray(np.exp((signals * self.slopes).sum(axis=1)), np.float32)
+        """Each candidate's chance of being picked, up to a constant factor."""
+        return self.mixer.chances(signals, p_like)
 
     def similar(self, item: int) -> Singles:
-        likeness = np.zeros(self.data.n_items, np.float32)
-        likeness[self.head] = self.links[self.head == item].sum(axis=0).clip(0)
-        return likeness
+        """How alike every item is to `item`, from 1 down to 0 for unrelated ones and itself."""
+        return likeness(self.learned, self.data.tags, item)
 
-    def _picked(self, users: Array) -> sparse.csr_array:
-        rated, seen = (table.select(users) for table in (self.data.by_user, self.data.seen))
-        return _matrix(rated, self.data.n_items) + _matrix(seen, self.data.n_items)
+    def _with(self, data: Interactions, learned: Learned) -> Picks:
+        model = copy(self)
+        model.data, model.learned = data, learned
+        return model
 
-    def _scores(self, users: Array) -> Singles:
-        scores = np.tile(0.01 * (self.counts + 1) / (self.counts.max() + 1), (len(users), 1))
-        scores[:, self.head] += (self._picked(users)[:, self.head] @ self.links).clip(0)
-        return scores
+    def _workplace(self) -> tuple[Learned, People, Tally]:
+        data = self.data
+        people = People(data.by_user, data.seen, data.tags, float(data.scale.like))
+        return self.learned, people, Tally.blank(self.learned)
 
 
-def _matrix(table: Rows, n_items: int) -> sparse.csr_array:
-    table = table.packed()
-    entries = (np.ones(len(table.ids), np.float32), table.ids, np.r_[0, table.stops])
-    return sparse.csr_array(entries, shape=(table.n_rows, n_items))
+def _stored(value: Any) -> Any:
+    if not isinstance(value, Rows):
+        return value
+    table = value.packed()
+    return {
+        "counts": table.counts.astype(np.int32),
+        "ids": table.ids,
+        "weights": table.values.astype(np.float32),
+    }
+
+
+def _loaded(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    rows = np.arange(len(value["counts"]), dtype=np.int32)
+    return Rows.of(np.repeat(rows, value["counts"]), value["ids"], len(rows), value["weights"])

@@ -1,0 +1,36 @@
+"""Keeping the best few of many, inside kernels.
+
+An entry is one integer: a non-negative float32's bits above the complement of an index. Entries
+therefore order by value and then by lower index, and 0 is an empty place.
+"""
+
+import numpy as np
+
+from surepick.arrays import Indices, Offsets, Singles
+from surepick.kernels import kernel
+
+INDEX_MASK = 2**31 - 1
+
+
+@kernel
+def entry(value: float, index: int) -> int:
+    return np.int64(np.float32(value).view(np.int32)) << 32 | INDEX_MASK - index  # type: ignore[return-value]
+
+
+@kernel
+def replace_least(heap: Offsets, new: int) -> None:
+    """Drop `heap[0]`, the least entry, for `new`."""
+    at, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap):
+            child += heap[child + 1] < heap[child]
+        if heap[child] >= new:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = new
+
+
+def unpacked(entries: Offsets) -> tuple[Singles, Indices]:
+    values = (entries >> 32).astype(np.int32).view(np.float32)
+    return values, (~entries & INDEX_MASK).astype(np.int32)

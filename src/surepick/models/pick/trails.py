@@ -1,0 +1,88 @@
+"""Who picked what, ratings and views alike, in the forms that fitting reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from surepick.arrays import Array, Floats, Indices, Offsets, Singles
+from surepick.data.interactions import Interactions
+
+_BLOCK = 1_000_000  # Picks unpacked at a time.
+_LATE_SHARE = 0.1
+
+
+class Trails(NamedTuple):
+    """User `u` picked the items of rank `ranks[bounds[u]:bounds[u + 1]]`."""
+
+    bounds: Offsets
+    ranks: Indices
+    votes: Singles  # What each user's word is worth.
+
+
+def picks_of(data: Interactions, users: Array) -> tuple[Indices, Indices, Floats]:
+    """Each pick's position in `users`, its item, and its time or NaN."""
+    rated, seen = data.by_user.select(users).packed(), data.seen.select(users).packed()
+    times = np.full(len(rated.ids) + len(seen.ids), np.nan)
+    times[: len(rated.times)] = rated.times
+    owners = np.concatenate([rated.owners(), seen.owners()])
+    return owners, np.concatenate([rated.ids, seen.ids]), times
+
+
+def lately(data: Interactions) -> float:
+    """When the last tenth of the ratings began, in seconds."""
+    samples = [times[:: data.n_ratings // _BLOCK + 1] for _, _, times in _blocks(data)]
+    known = np.concatenate([times[~np.isnan(times)] for times in samples])
+    return float(np.quantile(known, 1 - _LATE_SHARE)) if len(known) else 0.0
+
+
+def item_totals(data: Interactions, late: float) -> Floats:
+    """For each item: its picks, those before `late`, its pickers' log activity, their votes."""
+    activity, votes = np.log1p(_lengths(data)), _votes(data)
+    totals = np.zeros((4, data.n_items))
+    for users, items, times in _blocks(data):
+        addends = (None, times < late, activity[users], votes[users])
+        for total, addend in zip(totals, addends, strict=True):
+            total += np.bincount(items, addend, data.n_items)
+    return totals
+
+
+def trails(data: Interactions, ranks: Indices, *, in_time: bool = False) -> Trails:
+    """Every pick; or, `in_time`, those that have a time, earliest first."""
+    lengths = np.zeros(data.n_users, np.int64)
+    picked = np.empty(_lengths(data).sum(), np.int32)
+    filled = 0
+    for users, items, times in _blocks(data):
+        if in_time:
+            order = np.lexsort((times, users))
+            order = order[~np.isnan(times[order])]
+        else:
+            order = np.argsort(users, kind="stable")
+        lengths += np.bincount(users[order], minlength=data.n_users)
+        picked[filled : filled + len(order)] = ranks[items[order]]
+        filled += len(order)
+    votes = np.ones(data.n_users, np.float32) if in_time else _votes(data)
+    return Trails(np.r_[0, np.cumsum(lengths)], picked[:filled], votes)
+
+
+def _lengths(data: Interactions) -> Offsets:
+    return data.by_user.counts + data.seen.counts
+
+
+def _votes(data: Interactions) -> Singles:
+    """Two picks by someone who picks everything say little. The mean over picks is one."""
+    lengths = _lengths(data)
+    votes = (lengths + 10.0) ** -0.5
+    return np.asarray(votes * (lengths.sum() + 1) / (votes @ lengths + 1), np.float32)
+
+
+def _blocks(data: Interactions) -> Iterator[tuple[Array, Indices, Floats]]:
+    """The users, items and times of all picks, a run of whole users at a time."""
+    ends = np.cumsum(_lengths(data))
+    cuts = np.searchsorted(ends, np.arange(_BLOCK, ends[-1], _BLOCK))
+    for start, stop in pairwise([0, *cuts.tolist(), data.n_users]):
+        owners, items, times = picks_of(data, np.arange(start, stop))
+        yield owners + start, items, times
