@@ -70,7 +70,7 @@ class Twin:
         return row[{0: "no", 1: "no", 2: "low"}.get(dissimilarity, "high")]
 
     def rating(self, profile, item):
-        return self.low + self.span * self.share(profile, item) if profile else self.mean(item)
+        return self.low + self.span * self.share(profile, item) if profile else self.mean(item, 5)
 
     def p_values(self, user):
         """Algorithm 5, for every item."""
@@ -81,22 +81,23 @@ class Twin:
         )
         return [Fraction(1 + sum(old >= score for old in bag), len(bag) + 1) for score in new]
 
-    def mean(self, item):
-        return mean(self.received[item]) if self.received[item] else self.overall
+    def mean(self, item, damping=0):
+        return mean(self.received[item] + damping * [self.overall] or [self.overall])
 
     def listed(self, stage, user):
         profile = self.profile(user)
         items = self.candidates(profile) if profile else range(1, len(self.genres))
-        items = sorted(items, key=self._standing, reverse=True)
-        if stage == "cbf" or not profile:
+        items = sorted(items, key=lambda item: self._standing(stage, item), reverse=True)
+        if stage == "cbf":
             return items
-        items = [item for item in items if self.share(profile, item) >= Fraction(1, 2)]
+        if profile:
+            items = [item for item in items if self.share(profile, item) >= Fraction(1, 2)]
         items.sort(key=lambda item: -self.share(profile, item))
         if stage == "fuzzy":
             return items
         p_values = self.p_values(user)
         return [item for item in items if p_values[item] > self.epsilon]
 
-    def _standing(self, item):
-        damped = mean(self.received[item] + 5 * [self.overall])
-        return damped, len(self.received[item]) + sum(item in row for row in self.viewed), -item
+    def _standing(self, stage, item):
+        histories = len(self.received[item]) + sum(item in row for row in self.viewed)
+        return self.mean(item, 0 if stage == "cbf" else 5), histories, -item

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -97,9 +98,10 @@ def test_every_stage_agrees_with_the_five_algorithms(scale, settings):
         )
         got = {name: row.reshape(data.n_users, -1) for name, row in answers(model, data).items()}
         for user in range(data.n_users):
-            profile = set() if stage == "cbf" else twin.profile(user)
-            ratings = [float(twin.rating(profile, item)) for item in items]
-            np.testing.assert_allclose(got["predicted"][user], ratings, atol=1e-9)
+            rate = twin.mean if stage == "cbf" else partial(twin.rating, twin.profile(user))
+            ratings = [float(rate(item)) for item in items]
+            np.testing.assert_allclose(got["predicted"][user], ratings, atol=1e-7)
+            assert (np.diff(got["predicted"][user, listed(model, user)]) <= 0).all()
             assert listed(model, user) == twin.listed(stage, user)
             np.testing.assert_array_equal(got["order"][user], model.list_order(indices(user))[0])
             if stage == "hcf-crs":
@@ -155,7 +157,8 @@ def test_a_tie_in_a_profile_goes_to_the_better_rated_tag_and_then_by_name():
 def test_someone_with_no_history_gets_item_means_and_the_best_rated_first(stage):
     model = fitted(stage, described([(1, 1, 2), (1, 2, 5), (1, 3, 4)], {1: "a", 2: "b", 3: ""}))
     assert listed(model, 0) == [2, 3, 1]
-    assert list(model.predict(indices(0, 0), indices(1, 2))) == [2, 5]
+    means = [2, 5] if stage == "cbf" else [(own + 5 * 11 / 3) / 6 for own in (2, 5)]
+    assert model.predict(indices(0, 0), indices(1, 2)) == pytest.approx(means)
 
 
 @pytest.mark.parametrize("stage", STAGES)

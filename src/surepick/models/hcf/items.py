@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Offsets, padded
+from surepick.arrays import Floats, Indices, Offsets, padded
 from surepick.data.interactions import Interactions
 from surepick.data.rows import Rows
 from surepick.data.scale import Scale
 from surepick.kernels import kernel
 
-PRIOR_RATINGS = 5  # In a standing, so that one lone top mark does not head every list.
 _SUM, _RATINGS, _VIEWS = range(3)
 
 
@@ -33,57 +32,59 @@ def in_ticks(values: Floats, scale: Scale) -> Offsets:
 
 @dataclass(frozen=True, eq=False)
 class ItemRatings:
+    """An item with no ratings has the mean of all ratings."""
+
     scale: Scale
     totals: Offsets  # Per item: the sum of its ratings in ticks, their count, and its views.
+    damping: int  # How many ratings at the overall mean join an item's own in its merit.
 
     @classmethod
-    def of(cls, data: Interactions) -> ItemRatings:
+    def of(cls, data: Interactions, damping: int) -> ItemRatings:
         totals = np.zeros((data.n_items, 3), np.int64)
         _add(data.by_user, data.seen, ticks_per_point(data.scale), 1, totals)
-        return cls(data.scale, totals)
+        return cls(data.scale, totals, damping)
 
     def updated(self, before: Interactions, after: Interactions, users: Indices) -> ItemRatings:
+        if after.scale != self.scale:
+            return self.of(after, self.damping)
         totals = padded(self.totals, after.n_items)
         for data, sign in ((before, -1), (after, 1)):
             rows = users[users < data.n_users]
             rated, seen = data.by_user.select(rows), data.seen.select(rows)
             _add(rated, seen, ticks_per_point(self.scale), sign, totals)
-        return ItemRatings(self.scale, totals)
-
-    @cached_property
-    def means(self) -> Floats:
-        """An item with no ratings has the mean of all ratings."""
-        return self._means(self.totals[:, _SUM], self.totals[:, _RATINGS], self._overall())
+        return replace(self, totals=totals)
 
     @cached_property
     def mean_ticks(self) -> Offsets:
-        return in_ticks(self.means, self.scale)
+        return in_ticks(self._means(slice(None), 0), self.scale)
+
+    @cached_property
+    def merits(self) -> Floats:
+        return self._means(slice(None), self.damping)
 
     @cached_property
     def standings(self) -> Indices:
-        """Higher is better: by damped mean, then by ratings and views, then the lower index."""
-        sums, counts, views = self.totals.T
-        overall = np.rint(self._overall() * ticks_per_point(self.scale))
-        above_overall = (sums - counts * overall) / (counts + PRIOR_RATINGS)
-        best_first = np.lexsort((-(counts + views), -above_overall))
+        """Higher is better: by merit, then by ratings and views, then the lower index."""
+        best_first = np.lexsort((-self.totals[:, _RATINGS] - self.totals[:, _VIEWS], -self.merits))
         standings = np.empty(len(best_first), np.int32)
         standings[best_first[::-1]] = np.arange(len(best_first))
         return standings
 
-    def means_without(self, items: Indices, values: Floats) -> Floats:
-        """The mean of each item, had it never been given that rating."""
-        ticks = in_ticks(values, self.scale)
-        sums, counts = self.totals[items, _SUM] - ticks, self.totals[items, _RATINGS] - 1
-        return self._means(sums, counts, self._overall(ticks, 1))
+    def merits_without(self, items: Indices, values: Floats) -> Floats:
+        """The merit of each item, had it never been given that rating."""
+        return self._means(items, self.damping, in_ticks(values, self.scale), 1)
 
-    def _overall(self, less_ticks: Offsets | int = 0, less_ratings: int = 0) -> Floats:
-        total, count, _ = self.totals.sum(axis=0)
-        middle = np.array(self.scale.low + self.scale.span / 2)
-        return self._means(total - less_ticks, count - less_ratings, middle)
-
-    def _means(self, sums: Array, counts: Array, fallback: Floats) -> Floats:
-        means = sums / (np.maximum(counts, 1) * ticks_per_point(self.scale))
-        return np.where(counts > 0, means, fallback)
+    def _means(
+        self, items: Indices | slice, damping: int, less_sum: Offsets | int = 0, less_count: int = 0
+    ) -> Floats:
+        sums, counts = self.totals[:, _SUM], self.totals[:, _RATINGS]
+        overall = in_ticks(np.array(self.scale.low + self.scale.span / 2), self.scale)
+        if counts.sum() > less_count:
+            overall = np.rint((sums.sum() - less_sum) / (counts.sum() - less_count))
+        sums, counts = sums[items] - less_sum, counts[items] - less_count
+        added = np.where(counts > 0, damping, 1)
+        means: Floats = (sums + added * overall) / ((counts + added) * ticks_per_point(self.scale))
+        return means
 
 
 @kernel

@@ -11,7 +11,7 @@ from surepick.arrays import Indices, Offsets, Singles
 from surepick.data.ids import UNKNOWN
 from surepick.data.rows import Rows
 from surepick.kernels import kernel
-from surepick.models.hcf.items import ItemRatings
+from surepick.models.hcf.items import ItemRatings, in_ticks
 from surepick.models.hcf.profiles import Profiles
 
 # Positive floats sort as their bits do. Counting in bits gives a billion distinct places in a
@@ -52,9 +52,10 @@ def list_order(
     items_by_tag: Rows,
     items: ItemRatings,
 ) -> Singles:
-    """Profiles × items: by level, then standing. An empty profile goes by standing alone.
+    """Profiles × items: by level, then standing.
 
-    A candidate shares a tag with the profile, and has a mean within the limit of its rating.
+    A candidate shares a tag with the profile, and has a mean within the limit of its rating. For an
+    empty profile every item is a candidate, and its merit is its rating.
     """
     standings = items.standings
     stride = min(len(standings), _PLACES // max(1, int(grades.levels.max()) + 1))
@@ -65,7 +66,9 @@ def list_order(
     means = items.mean_ticks
     _place(profiles, limits, grades, tags, items_by_tag, means, standings, stride, shared, places)
     if not profiles.sizes.all():
-        places[profiles.sizes == 0] = _FIRST_PLACE + standings
+        empty = profiles.sizes == 0
+        within = np.abs(means - in_ticks(items.merits, items.scale)) <= limits[empty, None]
+        order[empty] = np.where(within, (_FIRST_PLACE + standings).view(np.float32), -np.inf)
         order[:, UNKNOWN] = -np.inf
     return order
 

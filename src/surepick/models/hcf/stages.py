@@ -36,6 +36,7 @@ class ContentFilter(BuiltIn):
     The profile is the `k` tags met most often, or one for a history of under `sparse_below` items.
     """
 
+    _damping = 0
     _grades = Grades(np.zeros((1, 1), np.int64), np.zeros((1, 1), np.int64), False)
 
     def __init__(self, k: int = 3, sparse_below: int = 3) -> None:
@@ -49,10 +50,10 @@ class ContentFilter(BuiltIn):
                 f"The model {name_of(self)} needs item tags, and no item has any. Pass an item "
                 "table with genres or tags (items= in Python, --items in the command)."
             )
-        self._take(data, ItemRatings.of(data), TagIndex(data.tags, data.tag_names))
+        self._learn(data)
 
     def predict(self, users: Indices, items: Indices) -> Floats:
-        return self._items.means[items]
+        return self._items.merits[items]
 
     def list_order(self, users: Indices) -> Singles:
         profiles = self.profiles(users)
@@ -72,29 +73,29 @@ class ContentFilter(BuiltIn):
         model, index = copy(self), self._index
         if len(change.retagged) or data.tag_names != self._data.tag_names:
             index = TagIndex(data.tags, data.tag_names)
-        if data.scale == self._data.scale:
-            model._take(data, self._items.updated(self._data, data, change.users), index)
-        else:
-            model._take(data, ItemRatings.of(data), index)
+        model._take(data, self._items.updated(self._data, data, change.users), index)
         return model
 
     def leave_one_out(self) -> Floats:
-        return self._items.means_without(self._data.items, self._data.values)
+        return self._items.merits_without(self._data.items, self._data.values)
 
     def explain(self, user: int, item: int) -> Explanation:
         """The shared tags make the item a candidate, but do not move its mean."""
         shared = np.intersect1d(self._profile(user), self._tags_of(item))
-        mean = float(self._items.means[item])
+        mean = float(self._items.merits[item])
         return Explanation(mean, np.empty(0, np.int32), np.empty(0), shared, np.zeros(len(shared)))
 
     def state(self) -> State:
         return {}
 
     def restore(self, state: State, data: Interactions) -> None:
-        self._take(data, ItemRatings.of(data), TagIndex(data.tags, data.tag_names))
+        self._learn(data)
 
     def grid(self, data: Interactions) -> Mapping[str, list[Any]]:
         return {"k": [3, 1, 2, 5]}
+
+    def _learn(self, data: Interactions) -> None:
+        self._take(data, ItemRatings.of(data, self._damping), TagIndex(data.tags, data.tag_names))
 
     def _take(self, data: Interactions, items: ItemRatings, index: TagIndex) -> None:
         self._data = self._people = data
@@ -122,6 +123,7 @@ class Fuzzy(ContentFilter):
     """
 
     path_settings = ("rules",)
+    _damping = 5  # Most of a list is tied, and one lone top mark should not head it.
 
     def __init__(
         self,
@@ -224,7 +226,7 @@ class Fuzzy(ContentFilter):
     def _rate(self, profiles: Profiles, rows: Indices, items: Indices) -> Floats:
         shared, sizes = similarities(profiles, rows, items, self._data.tags), profiles.sizes[rows]
         ratings = self._from_overlap(shared, sizes, items)
-        return ratings if sizes.all() else np.where(sizes > 0, ratings, self._items.means[items])
+        return ratings if sizes.all() else np.where(sizes > 0, ratings, self._items.merits[items])
 
     def _from_overlap(self, shared: Indices, profile_sizes: Indices, items: Indices) -> Floats:
         unmatched = self._data.tags.select(items).counts - shared
