@@ -2,7 +2,8 @@
 
 import threading
 import weakref
-from typing import Any, TypeAlias
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +14,7 @@ Offsets: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Mask: TypeAlias = NDArray[np.bool_]
+Columns = TypeVar("Columns", bound=tuple[Any, ...])
 
 # How much of each growable buffer is in use, by the buffer's id.
 _filled: dict[int, int] = {}
@@ -48,3 +50,18 @@ def padded(array: Array, length: int, fill: float = 0) -> Array:
     result[: len(array)] = array
     result[len(array) :] = fill
     return result
+
+
+def one(index: int) -> Indices:
+    return np.array([index], np.int32)
+
+
+def taken(columns: Columns, rows: Array) -> Columns:
+    """The given rows of each array in a named tuple."""
+    return type(columns)(*(column[rows] for column in columns))
+
+
+def stacked(parts: Iterable[Columns]) -> Columns:
+    """Named tuples of arrays, end to end."""
+    first, *rest = parts
+    return type(first)(*map(np.concatenate, zip(first, *rest, strict=True))) if rest else first

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,6 +24,8 @@ Result = TypeVar("Result")
 
 KERNELS: list[Any] = []
 _local = threading.local()
+_limiting = threading.Lock()
+_blas_limits: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
@@ -72,6 +75,24 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         _local.serial = before
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently on more threads, and its pool would fight ours.
+
+    The limit is the process's, so it is lifted only when the last of overlapping fits ends.
+    """
+    from threadpoolctl import threadpool_limits
+
+    import_module("scipy.linalg")  # It has a BLAS of its own, which must be loaded to be limited.
+    with _limiting:
+        _blas_limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _limiting:
+            _blas_limits.pop().restore_original_limits()
 
 
 @cache

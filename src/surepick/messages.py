@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
+from numbers import Integral, Real
 from types import ModuleType
 
 log = logging.getLogger("surepick")
@@ -38,3 +39,13 @@ def require(module: str, extra: str) -> ModuleType:
             f"This needs the '{extra}' extra ({error.name} is missing). "
             f"In Surepick's source folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SurepickError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise SurepickError(f"{name} must lie between 0 and 1, such as 0.1 or 0.9, not {value!r}.")

@@ -40,6 +40,8 @@ class Explanation(NamedTuple):
 class Abilities(Protocol):
     """Every optional method. A model defines those it can."""
 
+    pairs_at_once: int  # For a model that gains from larger batches than a few thousand pairs.
+
     def score_all(self, users: Indices) -> Singles:
         """`predict` for every item, as users × items, where that can be done faster."""
 

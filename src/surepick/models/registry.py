@@ -63,6 +63,14 @@ def model(spec: str, /, **settings: Any) -> Model:
     return made  # type: ignore[no-any-return]
 
 
+def restored(name: str, settings: dict[str, Any]) -> Model:
+    """The model that a file names. A file never gets to make us open another file."""
+    for key in getattr(_factory(name), "path_settings", ()):
+        if settings.get(key) is not None:
+            raise SurepickError(f"Its setting {key!r} names another file, which is never opened.")
+    return model(name, **settings)
+
+
 def unfitted(source: str | Model | None) -> Model:
     """A model of our own to fit, so that the caller's object is never changed."""
     from surepick.models.protocol import BuiltIn

@@ -1,0 +1,1 @@
+"""Distributions, intervals and risk control. Plain arrays in; no particular model."""

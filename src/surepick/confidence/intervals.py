@@ -1,0 +1,106 @@
+"""Conformal intervals from a distribution over bins.
+
+An interval is the run of bins around the mode that maximises probability − λ × width. These runs
+are nested in λ, so each bin has a level: the largest λ at which it is inside. The level of the true
+rating is the conformal score, and λ is a quantile of the scores of the query's own group.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from surepick.arrays import Floats, Indices, Mask, Singles
+from surepick.kernels import kernel
+
+FEW_RATINGS = 10
+
+
+class Group(IntEnum):
+    """Queries that are calibrated apart, because they are not equally hard."""
+
+    USUAL = 0
+    LATER = 1  # Than every rating that the model was fitted on.
+    FEW_RATINGS = 2
+    NEW_USER = 3
+    NEW_ITEM = 4
+    TIME_HIDDEN = 5  # Past ratings asked about as if they were later. No query falls here.
+
+    @property
+    def label(self) -> str:
+        return (
+            "known users and items",
+            "queries about the future",
+            f"users with under {FEW_RATINGS} ratings",
+            "new users",
+            "new items",
+            "queries without a time",
+        )[self]
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Each group's conformal scores, ascending."""
+
+    by_group: list[Singles]
+
+    @classmethod
+    def of(cls, chances: Singles, truth: Indices, groups: Indices) -> Scores:
+        scores = levels(chances)[np.arange(len(truth)), truth]
+        return cls([np.sort(scores[groups == group]) for group in Group])
+
+    def thresholds(self, coverage: float) -> Floats:
+        """λ for each group. It is 0, the whole scale, where the scores are too few to say."""
+        limits = np.array([threshold(scores, coverage) for scores in self.by_group])
+        # The last stretch of time holds few people, so it may look easy by luck.
+        if len(self.by_group[Group.TIME_HIDDEN]):
+            limits[Group.LATER] = min(limits[Group.LATER], limits[Group.TIME_HIDDEN])
+        return limits
+
+
+def threshold(ascending: Singles, coverage: float) -> float:
+    misses = math.floor((1 - coverage) * (len(ascending) + 1) + 1e-9)
+    return float(ascending[min(misses, len(ascending)) - 1]) if misses and len(ascending) else 0.0
+
+
+def levels(chances: Singles) -> Singles:
+    result = np.empty_like(chances)
+    _levels(chances, result)
+    return result
+
+
+def run_ends(chances: Singles, limits: Floats) -> tuple[Indices, Indices]:
+    """The first and last bin of each row's interval, given each row's λ."""
+    inside: Mask = levels(chances) >= limits[:, None]
+    first = inside.argmax(axis=1)
+    return first, first + inside.sum(axis=1) - 1
+
+
+@kernel
+def _levels(chances: Singles, levels: Singles) -> None:
+    """Going out from the mode, a dip is pooled with the rise behind it, and shares its level."""
+    n_bins = chances.shape[1]
+    masses, sizes = np.empty(n_bins), np.empty(n_bins, np.int64)
+    for row in range(len(chances)):
+        mode = 0
+        for at in range(n_bins):
+            if chances[row, at] > chances[row, mode]:
+                mode = at
+        levels[row, mode] = 1
+        for direction in (-1, 1):
+            pools, at = 0, mode + direction
+            while 0 <= at < n_bins:
+                mass, size = float(chances[row, at]), 1
+                while pools and masses[pools - 1] * size < mass * sizes[pools - 1]:
+                    pools -= 1
+                    mass, size = mass + masses[pools], size + sizes[pools]
+                masses[pools], sizes[pools] = mass, size
+                pools, at = pools + 1, at + direction
+            at = mode
+            for pool in range(pools):
+                for _ in range(sizes[pool]):
+                    at += direction
+                    levels[row, at] = masses[pool] / sizes[pool]

@@ -1,0 +1,178 @@
+"""A fitted model with its pick model and calibration: pairs of indices in, forecasts out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surepick.arrays import Array, Floats, Indices, Mask, Singles, padded
+from surepick.confidence.calibration import Calibration, Forecast
+from surepick.confidence.distribution import LIKING, MEAN, Evidence, Population
+from surepick.data.catalogue import Catalogue
+from surepick.data.interactions import Change, Interactions
+from surepick.kernels import one_blas_thread
+from surepick.messages import SurepickError
+from surepick.models.pick import Picks
+from surepick.models.protocol import able, name_of
+
+# A query this long after the last rating is in no sitting, so it is the same as "now".
+_LONGEST_SITTING = 7 * 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """What forecasts need to know about every item."""
+
+    habits: Singles  # No columns for a bare viewing history.
+    counts: Array  # Of ratings; in a bare viewing history, of views too.
+
+    @classmethod
+    def of(cls, data: Interactions, population: Population | None) -> Items:
+        if population is None:
+            picked = np.r_[data.items, data.seen.packed().ids]
+            return cls(
+                np.empty((data.n_items, 0), np.float32), np.bincount(picked, None, data.n_items)
+            )
+        return cls(population.habits(data.by_item), data.by_item.counts)
+
+    @cached_property
+    def liking(self) -> Singles:
+        """Each item's chance of being liked by someone about whom nothing is known."""
+        if self.habits.shape[1] == 0:
+            return np.ones(len(self.counts), np.float32)
+        return np.ascontiguousarray(self.habits[:, LIKING])
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    data: Interactions
+    model: Any
+    picks: Picks | None  # None where the model orders its own lists.
+    items: Items
+    population: Population | None  # None for a bare viewing history, like `calibration`.
+    horizon: float | None  # The last time that the model was fitted on.
+    calibration: Calibration | None = None
+    mixer: Any = None  # In training, folds share the mix that the final model learned.
+
+    def evidence(
+        self,
+        people: Indices,
+        slots: Indices,
+        items: Indices,
+        times: Floats | None = None,
+        affinity: Singles | None = None,
+    ) -> Evidence:
+        """About the pairs (`people[slots]`, `items`). No time, or NaN, means now."""
+        assert self.population is not None
+        users = people[slots]
+        if times is None or self.horizon is None:
+            times = np.full(len(items), np.nan)
+            later = np.full(len(items), self.horizon is not None)
+        else:
+            later = ~(times <= self.horizon)
+            times = self.model_times(times)
+        if affinity is None:
+            affinity = self.affinity(users, items)
+        if hasattr(self.model, "signals"):
+            signals = self.model.signals(users, items, times)
+            predicted = (self.mixer or self.model).mix(signals)
+        else:
+            signals, predicted = np.empty((len(items), 0)), self.model.predict(users, items)
+
+        habits = self.population.habits(self.data.by_user.select(people))
+        predicted = np.asarray(predicted, np.float64)
+        if predicted.shape != items.shape:
+            raise SurepickError(
+                f"The model {name_of(self.model)} gave an array of shape {predicted.shape} "
+                f"for {len(items)} pairs. `predict` must give one number for each."
+            )
+        if np.isnan(predicted.sum()):
+            lean = habits[slots, MEAN] + self.items.habits[items, MEAN]
+            fallback = self.population.mean + self.population.spread * lean
+            predicted = np.where(np.isnan(predicted), fallback, predicted)
+        predicted = np.minimum(np.maximum(predicted, self.data.scale.low), self.data.scale.high)
+        signals = np.require(signals, np.float32, ["C", "W"])
+        return Evidence(
+            predicted, signals, affinity, later, slots, habits, items, self.items.habits
+        )
+
+    def forecast(
+        self,
+        people: Indices,
+        slots: Indices,
+        items: Indices,
+        times: Floats | None = None,
+        affinity: Singles | None = None,
+    ) -> Forecast:
+        if self.calibration is None:
+            nothing = np.full(len(items), np.nan)
+            certain = np.ones((len(items), 1), np.float32)
+            return Forecast(nothing, certain, certain[:, 0], np.zeros(len(items), np.int32))
+        return self.calibration.forecast(self.evidence(people, slots, items, times, affinity))
+
+    @property
+    def pairs_at_once(self) -> int:
+        """Few enough for a core's cache, unless the model does better on large batches."""
+        return int(getattr(self.model, "pairs_at_once", 6400))
+
+    def model_times(self, times: Floats) -> Floats:
+        last = -np.inf if self.horizon is None else self.horizon + _LONGEST_SITTING
+        return np.where(times > last, np.nan, times)
+
+    def affinity(self, users: Indices, items: Indices) -> Singles:
+        if self.picks is None:
+            return np.zeros(len(items), np.float32)
+        return self.picks.affinity(users, items)
+
+    def knows(self, users: Indices) -> Mask:
+        """Whether we hold a rating by each user or, in a bare viewing history, a view."""
+        rated, seen = self.data.by_user, self.data.seen
+        known: Mask = rated.stops[users] > rated.starts[users]
+        return known if self.population else known | (seen.stops[users] > seen.starts[users])
+
+    @cached_property
+    def pick_model(self) -> Picks:
+        """A model that orders its own lists pays for this only if asked to rank by pick."""
+        if self.picks is not None:
+            return self.picks
+        picks = Picks()
+        with one_blas_thread():
+            picks.fit(self.data)
+        return picks
+
+    def fold_in(self, people: Interactions, needs_picks: bool = False) -> Forecaster:
+        model = able(self.model, "fold_in", "take a history").fold_in(people)
+        folded = replace(
+            self, data=people, model=model, picks=self.picks and self.picks.fold_in(people)
+        )
+        if needs_picks and self.picks is None:
+            vars(folded)["pick_model"] = self.pick_model.fold_in(people)
+        return folded
+
+    def updated(self, data: Interactions, change: Change) -> Forecaster:
+        model = able(self.model, "updated", "be updated").updated(data, change)
+        picks = self.picks and self.picks.updated(data, change)
+        return replace(
+            self, data=data, model=model, picks=picks, items=self._items_after(data, change)
+        )
+
+    def retagged(self, catalogue: Catalogue, items: Indices) -> Forecaster:
+        data = self.data.retagged(catalogue.tags, catalogue.tag_names)
+        return self.updated(data, Change(items[:0], items[:0], items))
+
+    def _items_after(self, data: Interactions, change: Change) -> Items:
+        habits = padded(self.items.habits, data.n_items)
+        counts = padded(self.items.counts, data.n_items)
+        if self.population is None:
+            for side, sign in ((self.data, -1), (data, 1)):
+                users = change.users[change.users < side.n_users]
+                for table in (side.by_user, side.seen):
+                    np.add.at(counts, table.select(users).packed().ids, sign)
+        else:
+            touched = np.r_[change.items, self.data.n_items : data.n_items]
+            ratings = data.by_item.select(touched)
+            habits[touched], counts[touched] = self.population.habits(ratings), ratings.counts
+        return Items(habits, counts)

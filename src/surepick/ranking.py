@@ -1,0 +1,176 @@
+"""Lists: candidates for each user, their order, and the cut to n."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surepick.arrays import Array, Floats, Indices, Mask, Singles
+from surepick.confidence.calibration import Forecast
+from surepick.data.ids import UNKNOWN
+from surepick.data.rows import Rows
+from surepick.forecasting import Forecaster
+from surepick.kernels import kernel
+from surepick.models.pick import Picks
+
+CANDIDATES = 50
+RISK_CANDIDATES = 200  # Safe items lie deeper.
+_SCORES_AT_ONCE = 2**19
+
+
+class Slate(NamedTuple):
+    """Users × candidates, padded with `UNKNOWN`. `forecast` has the same pairs, flattened."""
+
+    items: Indices
+    forecast: Forecast
+    p_like: Singles
+    pick_signals: Singles  # No signals where the candidates stand in their final order.
+
+
+class Cut(NamedTuple):
+    """Each list takes the first of `floors` at which the risk that it claims is within `budget`."""
+
+    floors: Floats = np.zeros(1)
+    budget: float = 1.0
+
+
+def default_order(model: object) -> str:
+    return "predicted" if hasattr(model, "list_order") else "pick"
+
+
+def candidate_count(length: int, n_items: int, with_risk: bool) -> int:
+    return min(n_items, max(RISK_CANDIDATES if with_risk else CANDIDATES, length + CANDIDATES // 2))
+
+
+def users_at_once(forecaster: Forecaster, count: int, order: str) -> int:
+    most = forecaster.pairs_at_once // count
+    if order != "pick" or hasattr(forecaster.model, "list_order"):
+        most = min(most, max(_SCORES_AT_ONCE, forecaster.pairs_at_once) // forecaster.data.n_items)
+    return max(1, most)
+
+
+def slate(
+    forecaster: Forecaster, users: Indices, count: int, order: str, allowed: Mask, blocked: Rows
+) -> Slate:
+    """Row `k` of `blocked` holds items that `users[k]` must not get, besides their own."""
+    affinity = None
+    if order == "pick":
+        weights = forecaster.items.liking * allowed
+        if hasattr(forecaster.model, "list_order"):
+            blocked = blocked.joined(_outside_own_rules(forecaster, users))
+        items, signals = forecaster.pick_model.candidates(users, count, weights, blocked)
+        if forecaster.picks is not None:
+            affinity = signals[:, :, 0].flatten()
+    else:
+        scores = _all_scores(forecaster, users)
+        items = np.zeros((len(users), count), np.int32)
+        signals = np.empty((len(users), count, 0), np.float32)
+        data = forecaster.data
+        for table in (data.by_user.select(users), data.seen.select(users), blocked):
+            _strike(scores, table)
+        _best(scores, allowed, items)
+    slots = np.arange(len(users), dtype=np.int32).repeat(count)
+    forecast = forecaster.forecast(users, slots, items.ravel(), affinity=affinity)
+    return Slate(items, forecast, forecast.p_like.reshape(items.shape), signals)
+
+
+def pick_chances(picks: Picks | None, signals: Singles, p_like: Singles) -> Singles:
+    """How likely each candidate is to be taken up; without a pick model, all alike."""
+    if picks is None:
+        return np.ones_like(p_like)
+    return picks.mix(signals.reshape(-1, signals.shape[2]), p_like.ravel()).reshape(p_like.shape)
+
+
+def choose(
+    items: Indices, p_like: Singles, chances: Singles, keep_order: bool, length: int, cut: Cut
+) -> Indices:
+    """Users × `length` positions among the candidates, best first, padded with -1.
+
+    The worth of an item is chance × (p_like − floor): the likes that it brings, less the price of
+    its risk. With no floor, that is would pick it × would like it.
+    """
+    chosen = np.empty((len(items), length), np.int32)
+    _choose(items, p_like, chances, keep_order, cut.floors, cut.budget, chosen)
+    return chosen
+
+
+def best_items(scores: Singles, allowed: Mask, count: int) -> Indices:
+    """The highest-scoring allowed items, best first."""
+    items = np.zeros((1, count), np.int32)
+    _best(scores.reshape(1, -1), allowed, items)
+    return items[0, : np.count_nonzero(items)]
+
+
+def _all_scores(forecaster: Forecaster, users: Indices) -> Singles:
+    model, n_items = forecaster.model, forecaster.data.n_items
+    if hasattr(model, "list_order"):
+        return np.array(model.list_order(users), np.float32, order="C")
+    if hasattr(model, "score_all"):
+        scores = np.array(model.score_all(users), np.float32, order="C")
+    else:
+        items = np.tile(np.arange(n_items, dtype=np.int32), len(users))
+        scores = np.array(model.predict(users.repeat(n_items), items), np.float32)
+    return np.nan_to_num(scores.reshape(len(users), n_items), copy=False, nan=forecaster.data.mean)
+
+
+def _outside_own_rules(forecaster: Forecaster, users: Indices) -> Rows:
+    rows, items = np.nonzero(forecaster.model.list_order(users) == -np.inf)
+    return Rows.of(rows, items, len(users))
+
+
+@kernel
+def _strike(scores: Singles, table: Rows) -> None:
+    for row in range(len(scores)):
+        for at in range(table.starts[row], table.stops[row]):
+            scores[row, table.ids[at]] = -np.inf
+
+
+@kernel
+def _insert(worths: Floats, places: Array, worth: float, place: int) -> None:
+    """Into a descending list, pushing out its last entry. The earlier of equals stays ahead."""
+    at = len(worths) - 1
+    while at and worths[at - 1] < worth:
+        worths[at], places[at] = worths[at - 1], places[at - 1]
+        at -= 1
+    worths[at], places[at] = worth, place
+
+
+@kernel
+def _best(scores: Singles, allowed: Mask, items: Indices) -> None:
+    worths = np.empty(items.shape[1])
+    for row in range(len(scores)):
+        worths.fill(-np.inf)
+        places = items[row]
+        for item in range(scores.shape[1]):
+            if scores[row, item] > worths[-1] and allowed[item]:
+                _insert(worths, places, np.float64(scores[row, item]), item)
+
+
+@kernel
+def _choose(
+    items: Indices,
+    p_like: Singles,
+    chances: Singles,
+    keep_order: bool,
+    floors: Floats,
+    budget: float,
+    chosen: Indices,
+) -> None:
+    worths = np.empty(chosen.shape[1])
+    for row in range(len(items)):
+        places = chosen[row]
+        for floor in floors:
+            worths.fill(-np.inf)
+            places.fill(-1)
+            for place in range(items.shape[1]):
+                margin = p_like[row, place] - floor
+                worth = 0.0 if keep_order else chances[row, place] * margin
+                if worth > worths[-1] and margin >= 0 and items[row, place] != UNKNOWN:
+                    _insert(worths, places, worth, place)
+            excess = 0.0
+            for place in places:
+                if place >= 0:
+                    excess += chances[row, place] * (1 - p_like[row, place] - budget)
+            if excess <= 0:
+                break

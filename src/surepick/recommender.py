@@ -1,0 +1,317 @@
+"""The public object: ids in, tables out."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from surepick import archive, ranking, results
+from surepick.arrays import Indices, one
+from surepick.data.histories import History, read_history
+from surepick.data.ids import UNKNOWN, as_ids
+from surepick.data.naming import ItemFinder
+from surepick.data.ratings import Ratings
+from surepick.data.reading import item_table, pair_table, rating_table, read_ratings
+from surepick.data.scale import Scale
+from surepick.filters import Filters
+from surepick.listing import Request
+from surepick.messages import SurepickError, check_count, check_share, notice
+from surepick.models.protocol import Model, name_of
+from surepick.results import Asker
+from surepick.snapshot import Snapshot
+
+Tags = str | Iterable[str] | None
+_ROWS_AT_ONCE = 500_000
+
+
+class Lists(NamedTuple):
+    table: pl.DataFrame
+    asked: int  # How many lists.
+    short: int  # How many of them have fewer than n items or, with a risk, fewer promised ones.
+    reason: str | None
+
+
+def fit(
+    ratings: Any,
+    model: str | Model | None = None,
+    *,
+    like: float | None = None,
+    seed: int = 0,
+    refit: bool = True,
+) -> Recommender:
+    """Fit a model and calibrate its confidence on held-out ratings.
+
+    A rating of `like` or more counts as liking. With `refit`, the model then learns from the
+    held-out ratings too; without it, the split-conformal theorem holds until the first update.
+    """
+    from surepick.training import train
+
+    check_count("seed", seed, least=0)
+    held = read_ratings(ratings)
+    data = replace(held, scale=held.scale.liking(like)).interactions(int(seed))
+    forecaster, withheld = train(data, model, held.catalogue.available, refit)
+    return Recommender(Snapshot(held.user_ids, held.item_ids, held.catalogue, forecaster, withheld))
+
+
+def load(path: str | Path, model: Model | None = None) -> Recommender:
+    """Open a saved recommender. One built on your own model needs an unfitted `model`."""
+    return Recommender(archive.load(path, model))
+
+
+class Recommender:
+    """Made by `fit` or `load`. Queries are safe from many threads, also during a change.
+
+    `copy.copy` is instant and gives a recommender that changes independently.
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._changing = threading.Lock()
+
+    def __reduce__(self) -> tuple[type[Recommender], tuple[Snapshot]]:
+        return Recommender, (self._snapshot,)
+
+    def __repr__(self) -> str:
+        return f"<Recommender: {name_of(self.model)}, {self._snapshot.held.n_ratings:,} ratings>"
+
+    @property
+    def model(self) -> Any:
+        return self._snapshot.forecaster.model
+
+    @property
+    def scale(self) -> Scale:
+        return self._snapshot.data.scale
+
+    @property
+    def finder(self) -> ItemFinder:
+        return self._snapshot.finder
+
+    def predict(self, pairs: Any, coverage: float = 0.9, *, history: Any = None) -> pl.DataFrame:
+        """One row for each (user, item) pair, in order. With a `history`, items alone will do."""
+        return self._asker(history).predictions(pair_table(pairs, history is None), coverage)
+
+    def distribution(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
+        """For each pair, one row for each possible rating with its probability, and the median."""
+        return self._asker(history).distributions(pair_table(pairs, history is None))
+
+    def recommend(
+        self,
+        users: Any = None,
+        n: int = 10,
+        risk: float | None = None,
+        *,
+        history: Any = None,
+        tags: Tags = None,
+        only: Any = None,
+        exclude: Any = None,
+        rank_by: str | None = None,
+        fill: bool = False,
+        coverage: float = 0.9,
+    ) -> pl.DataFrame:
+        """The best `n` unseen items for one user, several, or someone with this `history`.
+
+        With `risk`, at most that share of the listed items that get rated fall below `like`. Lists
+        are cut short to keep that promise, unless `fill` pads them with rows marked as unpromised.
+        An item must have all of `tags`, be in `only` and not be in `exclude`.
+        """
+        filters = {"tags": tags, "only": only, "exclude": exclude}
+        style: dict[str, Any] = {"rank_by": rank_by, "fill": fill, "coverage": coverage}
+        lists = self.lists(users, n, risk, history=history, **filters, **style)
+        _report(lists.asked, lists.short, lists.reason)
+        return lists.table
+
+    def recommend_all(self, n: int = 10, risk: float | None = None, **options: Any) -> pl.DataFrame:
+        """`recommend` for every user who has rated or seen something."""
+        return pl.concat(self.recommend_batches(n, risk, **options))
+
+    def recommend_batches(
+        self, n: int = 10, risk: float | None = None, **options: Any
+    ) -> Iterator[pl.DataFrame]:
+        """`recommend_all` as a stream of tables, for results too large to hold."""
+        snapshot = self._snapshot
+        make = _list_maker(Asker.of(snapshot, None), n, risk, **options)
+        everyone, size = snapshot.active_users(), max(1, _ROWS_AT_ONCE // n)
+        short, reason = 0, None
+        for start in range(0, max(1, len(everyone)), size):
+            users = everyone[start : start + size]
+            lists = make(users, snapshot.user_ids.take(users).alias("user"))
+            short, reason = short + lists.short, reason or lists.reason
+            yield lists.table
+        _report(len(everyone), short, reason)
+
+    def lists(
+        self,
+        users: Any = None,
+        n: int = 10,
+        risk: float | None = None,
+        *,
+        history: Any = None,
+        **options: Any,
+    ) -> Lists:
+        """`recommend`, with the reason for short lists returned in place of a notice."""
+        if (users is None) == (history is None):
+            raise SurepickError("Give either users or a history. For everyone, use recommend_all.")
+        asker = self._asker(history, options.get("rank_by"))
+        snapshot, make = asker.snapshot, _list_maker(asker, n, risk, **options)
+        if history is not None:
+            return make(one(1), results.nobody(snapshot, 1))
+        if isinstance(users, str) or not isinstance(users, Iterable):
+            if (user := snapshot.find_user(users)) != UNKNOWN:
+                return make(one(user), snapshot.user_ids.values[user : user + 1].alias("user"))
+            users = [users]
+        given = as_ids(users).drop_nulls().unique(maintain_order=True).alias("user")
+        found = snapshot.find_users(given)
+        return make(found, results.spelled(snapshot.user_ids, found, given))
+
+    def explain(
+        self, user: Any = None, item: Any = None, *, history: Any = None, n: int = 10
+    ) -> pl.DataFrame:
+        """The `n` own ratings and tags that moved a prediction most. `effect` sums to it."""
+        if history is not None and item is None:
+            user, item = None, user
+        if item is None or (user is None) == (history is None):
+            raise SurepickError("Give an item, and either a user or a history.")
+        check_count("n", n)
+        asker = self._asker(history)
+        index = 1 if history is not None else asker.snapshot.find_user(user)
+        if index == UNKNOWN:
+            notice(f"There is no user {user!r}, so this is the prediction for a new user.")
+        return asker.explanation(index, asker.snapshot.finder.find_one(item), n)
+
+    def similar(
+        self, item: Any, n: int = 10, *, tags: Tags = None, only: Any = None, exclude: Any = None
+    ) -> pl.DataFrame:
+        """The items most like this one, by who picked them and by their tags."""
+        check_count("n", n)
+        snapshot = self._snapshot
+        index = snapshot.finder.find_one(item)
+        scores = snapshot.forecaster.pick_model.similar(index)
+        allowed = Filters.of(snapshot, tags, only, exclude).for_anyone() & (scores > 0)
+        allowed[index] = False
+        items = ranking.best_items(scores, allowed, min(n, len(scores)))
+        ranks = pl.Series("rank", np.arange(1, len(items) + 1))
+        likeness = pl.Series("similarity", scores[items], pl.Float64)
+        return pl.DataFrame([ranks, *results.item_columns(snapshot, items), likeness])
+
+    def search(self, text: str, n: int = 10) -> pl.DataFrame:
+        """Items whose title or id matches `text`, with their tags and availability."""
+        check_count("n", n)
+        snapshot = self._snapshot
+        items, catalogue = snapshot.finder.search(text, n), snapshot.catalogue
+        tags = pl.Series("tags", [catalogue.tags_of(item) for item in items], pl.List(pl.String))
+        available = pl.Series("available", catalogue.available[items])
+        return pl.DataFrame([*results.item_columns(snapshot, items), tags, available])
+
+    def history(self, user: Any) -> pl.DataFrame:
+        """All that is held on someone: item, rating (null if only seen) and timestamp."""
+        return results.history(self._snapshot, self._snapshot.find_user(user))
+
+    def users(self) -> pl.Series:
+        """Everyone who has rated or seen something."""
+        snapshot = self._snapshot
+        return snapshot.user_ids.take(snapshot.active_users()).alias("user")
+
+    def ratings(self) -> Ratings:
+        """Every rating held, with the views and the catalogue."""
+        return self._snapshot.ratings()
+
+    def info(self) -> pl.DataFrame:
+        """One row on the ratings held, the model and its calibration."""
+        return results.summary(self._snapshot)
+
+    def update(self, ratings: Any = None, *, seen: Any = None, items: Any = None) -> None:
+        """Take in ratings, views and changes to the catalogue at once, with no refit."""
+        tables = [] if ratings is None else [rating_table(ratings)]
+        if seen is not None:
+            tables.append(pair_table(seen).select("user", "item"))
+        described = None if items is None else item_table(items)
+        if isinstance(ratings, Ratings):
+            tables.append(results.views(ratings))
+
+        def change(snapshot: Snapshot) -> Snapshot:
+            snapshot = snapshot if described is None else snapshot.described(described)
+            for table in tables:
+                snapshot = snapshot.updated(table)
+            return snapshot
+
+        self._change(change)
+
+    def forget(self, user: Any, item: Any = None) -> None:
+        """Erase all that is held on someone, or their rating or view of one item."""
+
+        def change(snapshot: Snapshot) -> Snapshot:
+            index = snapshot.user_ids.find_one(user)
+            if index == UNKNOWN:
+                notice(f"Nothing is held on the user {user!r}.")
+                return snapshot
+            return snapshot.without(index, None if item is None else snapshot.finder.find_one(item))
+
+        self._change(change)
+
+    def calibrate(self, feedback: Any) -> None:
+        """Recalibrate on ratings of what was really shown. The model does not learn them."""
+        table = rating_table(feedback)
+        self._change(lambda snapshot: snapshot.calibrated(table))
+
+    def refitted(self) -> Recommender:
+        """A fresh fit of the same model on all that is held. Feedback carries over."""
+        snapshot = self._snapshot
+        old = snapshot.forecaster
+        fresh = fit(snapshot.ratings(), old.model, seed=old.data.seed)._snapshot
+        if old.calibration and fresh.forecaster.calibration:
+            calibration = fresh.forecaster.calibration.with_feedback(old.calibration.feedback)
+            fresh = replace(fresh, forecaster=replace(fresh.forecaster, calibration=calibration))
+        return Recommender(fresh)
+
+    def save(self, path: str | Path) -> None:
+        """Write one file that holds everything. An interrupted save leaves the old file whole."""
+        archive.save(self._snapshot, path)
+
+    def _asker(self, history: Any, rank_by: str | None = None) -> Asker:
+        snapshot = self._snapshot
+        if history is not None and not isinstance(history, History):
+            history = read_history(history, snapshot.finder, snapshot.data.scale)
+        return Asker.of(snapshot, history, rank_by)
+
+    def _change(self, change: Callable[[Snapshot], Snapshot]) -> None:
+        with self._changing:
+            self._snapshot = change(self._snapshot)
+
+
+def _list_maker(
+    asker: Asker,
+    n: int,
+    risk: float | None,
+    *,
+    tags: Tags = None,
+    only: Any = None,
+    exclude: Any = None,
+    rank_by: str | None = None,
+    fill: bool = False,
+    coverage: float = 0.9,
+) -> Callable[[Indices, pl.Series], Lists]:
+    check_share("coverage", coverage)
+    filters, withheld = Filters.of(asker.snapshot, tags, only, exclude), asker.snapshot.withheld
+    if asker.from_history:
+        filters, withheld = Filters(filters.for_anyone()), None
+    request = Request(asker.forecaster, filters, n, risk, fill, rank_by, asker.from_history)
+
+    def make(users: Indices, names: pl.Series) -> Lists:
+        listed = request.listed(users, names, withheld)
+        table = asker.lists(users, names, listed, coverage, fill and risk is not None)
+        short = np.count_nonzero(np.bincount(listed.slots, listed.promised, len(users)) < n)
+        return Lists(table, len(users), int(short), request.shortfall() if short else None)
+
+    return make
+
+
+def _report(asked: int, short: int, reason: str | None) -> None:
+    if short:
+        which = "The list is" if asked == 1 else f"{short:,} of {asked:,} lists are"
+        notice(f"{which} short. {reason}")
