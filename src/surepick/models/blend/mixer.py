@@ -58,9 +58,14 @@ class Mixer(NamedTuple):
             quadratic.astype(np.float32),
         )
 
+    def slopes(self, signals: Singles) -> Singles:
+        """Of the correction, at one pair's signals."""
+        held = np.clip(signals, self.low, self.high)
+        return self.linear + (self.quadratic + self.quadratic.T) @ held
+
 
 def _ridge(products: Array, degrees: Array, n_rows: int) -> Floats:
-    """Weights from the products of the terms and, last, the target, by MacKay's evidence updates."""
+    """From the products of the terms and, last, the target. MacKay's updates set the penalties."""
     gram, moments, squares = products[:-1, :-1], products[:-1, -1], products[-1, -1]
     noise = squares / n_rows + 1e-9
     usual = np.array([0.02, 0.01, 0.002]) ** 2 * noise  # A weight's variance, by degree.

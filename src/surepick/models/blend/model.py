@@ -8,94 +8,110 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Indices, Singles
 from surepick.data.interactions import Change, Interactions
+from surepick.kernels import in_blocks
 from surepick.models.blend.mixer import Mixer, mix_rows
-from surepick.models.blend.signals import NAMES, add_timed_signals, timeless_signals
+from surepick.models.blend.signals import NAMES, SIMILAR, Gauge, Source, factor_signals
+from surepick.models.blend.similar import MOST_COMPARED, similar_signals, whitening
+from surepick.models.blend.sitting import sitting_signals
 from surepick.models.factor import Factor
 from surepick.models.protocol import BuiltIn, Explanation, State
 
-_BLOCK = 16_384  # Pairs whose signals stay in the cache.
+_BLOCK = 8192  # Pairs that are worth a thread.
+_BATCH = 1 << 20  # Pairs whose signals `predict` holds at once.
 
 
 class Blend(BuiltIn):
-    """`factor`, corrected by the user's other ratings at the time and by how sure the factors are."""
+    """`factor`, corrected by the user's residuals on similar items and at nearby times."""
 
     name = "blend"
+    source: Source
 
     def __init__(self, rank: int | None = None, sweeps: int | None = None) -> None:
         self.factor = Factor(rank, sweeps)
         self.mixer = Mixer.neutral(len(NAMES))
 
     def fit(self, data: Interactions) -> Self:
-        self.factor = copy(self.factor).fit(data)
+        self._take(copy(self.factor).fit(data))
         self.mixer = Mixer.neutral(len(NAMES))
         return self
 
     def refit(self, data: Interactions) -> Self:
-        return self._with(self.factor.refit(data))
+        return copy(self)._take(self.factor.refit(data))
 
     def fold_in(self, people: Interactions) -> Self:
-        return self._with(self.factor.fold_in(people))
+        return copy(self)._take(self.factor.fold_in(people), self.source.axes)
 
     def updated(self, data: Interactions, change: Change) -> Self:
-        return self._with(self.factor.updated(data, change))
+        return copy(self)._take(self.factor.updated(data, change), self.source.axes)
 
     def predict(self, users: Indices, items: Indices) -> Floats:
-        if len(users) <= _BLOCK:
-            return self.mix(self._timeless(users, items))
-        blocks = (slice(start, start + _BLOCK) for start in range(0, len(users), _BLOCK))
-        return np.concatenate([self.predict(users[block], items[block]) for block in blocks])
+        if len(users) <= _BATCH:
+            return self.mix(self._signals(users, items))
+        batches = (slice(start, start + _BATCH) for start in range(0, len(users), _BATCH))
+        return np.concatenate([self.predict(users[batch], items[batch]) for batch in batches])
 
     def signals(self, users: Indices, items: Indices, times: Floats) -> Array:
-        signals, data = self._timeless(users, items), self.factor.data
-        if data.has_times and np.isfinite(times).any():
-            learned, units = self.factor.learned, (*self._conversion(), *self._scale())
-            sides = (learned.users, learned.items)
-            times = np.require(times, np.float64, ["C", "W"])
-            add_timed_signals(sides, data.by_user, units, users, times, signals)
-        return signals
+        if self.factor.data.has_times and np.isfinite(times).any():
+            return self._signals(users, items, np.require(times, np.float64, ["C", "W"]))
+        return self._signals(users, items)
 
     def learn_mix(self, signals: Array, truth: Floats) -> None:
-        middle, quarter = self._scale()
-        self.mixer = Mixer.learned(np.asarray(signals, np.float32), (truth - middle) / quarter)
+        gauge = self.source.gauge
+        truth = (truth - gauge.middle) / gauge.quarter
+        self.mixer = Mixer.learned(np.asarray(signals, np.float32), truth)
 
     def mix(self, signals: Array) -> Floats:
-        scale, out = self.factor.data.scale, np.empty(len(signals))
+        out, quarter = np.empty(len(signals)), self.factor.data.scale.span / 4
         signals = np.ascontiguousarray(signals, np.float32)
-        mix_rows(self.mixer, signals, scale.low + scale.span / 2, scale.span / 4, out)
+        mix_rows(self.mixer, signals, self.source.gauge.middle, quarter, out)
         return out
 
     def explain(self, user: int, item: int) -> Explanation:
-        """The factors' effects. The mix's small correction joins the baseline."""
-        parts = self.factor.explain(user, item)
+        """A rating acts through the user's factors, and through its item's likeness to this one.
+
+        What the other signals correct is no one rating's doing, so it joins the baseline.
+        """
+        explanation = self.factor.explain(user, item)
         pair = np.array([user], np.int32), np.array([item], np.int32)
-        correction = float((self.predict(*pair) - self.factor.predict(*pair))[0])
-        return parts._replace(baseline=parts.baseline + correction)
+        signals, parts = self._signals(*pair), np.empty(MOST_COMPARED, np.float32)
+        similar_signals(self.source, *pair, np.zeros(1, np.int64), signals, parts)
+        effects = explanation.item_effects.copy()
+        count = min(len(effects), MOST_COMPARED)
+        slope = self.mixer.slopes(signals[0])[SIMILAR] * self.source.gauge.quarter
+        effects[np.arange(count) * len(effects) // max(count, 1)] += slope * parts[:count]
+        baseline = self.mix(signals)[0] - effects.sum() - explanation.tag_effects.sum()
+        return explanation._replace(baseline=float(baseline), item_effects=effects)
 
     def state(self) -> State:
-        return {"factor": self.factor.state(), "mixer": self.mixer._asdict()}
+        mixer = self.mixer._asdict()
+        return {"factor": self.factor.state(), "axes": self.source.axes, "mixer": mixer}
 
     def restore(self, state: State, data: Interactions) -> None:
         self.factor.restore(state["factor"], data)
+        self._take(self.factor, state["axes"])
         self.mixer = Mixer(**state["mixer"])
 
     def grid(self, data: Interactions) -> Mapping[str, list[Any]]:
         return self.factor.grid(data)
 
-    def _with(self, factor: Factor) -> Self:
-        model = copy(self)
-        model.factor = factor
-        return model
+    def _take(self, factor: Factor, axes: Singles | None = None) -> Self:
+        learned, data = factor.learned, factor.data
+        axes = whitening(learned.items) if axes is None else axes
+        gauge = Gauge.of(data.scale, learned)
+        self.factor = factor
+        self.source = Source(learned.users, learned.items, data.by_user, gauge, axes)
+        return self
 
-    def _timeless(self, users: Indices, items: Indices) -> Singles:
-        learned, signals = self.factor.learned, np.empty((len(users), len(NAMES)), np.float32)
-        timeless_signals(learned.users, learned.items, *self._conversion(), users, items, signals)
+    def _signals(self, users: Indices, items: Indices, times: Floats | None = None) -> Singles:
+        source, order = self.source, users.argsort()
+        signals = np.zeros((len(users), len(NAMES)), np.float32)
+
+        def work(start: int, stop: int) -> None:
+            pairs, parts = order[start:stop], np.empty(MOST_COMPARED, np.float32)
+            factor_signals(source, users, items, pairs, signals)
+            similar_signals(source, users, items, pairs, signals, parts)
+            if times is not None:
+                sitting_signals(source, users, times, pairs, signals)
+
+        in_blocks(work, len(users), _BLOCK)
         return signals
-
-    def _scale(self) -> tuple[float, float]:
-        """Its middle and a quarter of its span, which models of different rows agree on."""
-        scale = self.factor.data.scale
-        return scale.low + scale.span / 2, scale.span / 4 or 1.0
-
-    def _conversion(self) -> tuple[float, float]:
-        (middle, quarter), units = self._scale(), self.factor.learned.units
-        return (units.centre - middle) / quarter, units.unit / quarter

@@ -1,52 +1,72 @@
 """What the blend knows about a pair. Ratings are in quarters of the scale, from its middle."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Offsets, Singles
+from surepick.arrays import Indices, Offsets, Singles
 from surepick.data.rows import Rows
-from surepick.kernels import in_blocks, vector_kernel
+from surepick.data.scale import Scale
+from surepick.kernels import vector_kernel
 from surepick.models.factor.lanes import LANES, add_product, load, times, total, zeros
+from surepick.models.factor.learning import Learned
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import expected
 
 NAMES = (
-    "prediction",  # Of the factors, held to the scale.
+    "prediction",  # Of the factors.
     "curve",  # Its cube, which lets the mix bend near the ends of the scale.
     "user average",
     "item average",
     "doubt",  # The posterior deviation of the prediction.
-    "user noise",  # The logarithm of their residual variance, over the usual.
-    "item noise",
+    "noise",  # About the logarithm of this user's and item's residual variance over the usual.
     "user novelty",  # 1 without ratings, falling towards 0.
     "item novelty",
-    "residual, seconds",  # The user's mean residual around the pair's time; 0 without a time.
-    "residual, minutes",
-    "residual, hours",
-    "residual, weeks",
-    "contrast",  # How the predictions of the items rated within seconds differ from this one.
-    "mass, seconds",  # How much was rated around that time, from 0 towards 1.
-    "mass, hours",
+    "similar residual",  # The user's mean residual on items like this one.
+    "similar contrast",  # How those items' predictions differ from this one's.
+    "seconds residual",  # The same for what the user rated around the pair's time; 0 without one.
+    "minutes residual",
+    "days residual",
+    "seconds contrast",
+    "seconds mass",  # How much the user rated around that time, from 0 towards 1.
+    "days mass",
 )
-FIRST_TIMED = NAMES.index("residual, seconds")
+SIMILAR, TIMED = NAMES.index("similar residual"), NAMES.index("seconds residual")
 
-_SPANS = (10.0, 200.0, 20_000.0, 2_000_000.0)  # Seconds at which a rating's weight is a quarter.
-_SHRINKS = (2.0, 4.0, 8.0, 16.0)
-_WINDOW = 2048  # A longer history is sorted by time, and only this many neighbours are read.
+
+class Gauge(NamedTuple):
+    """A rating is `middle + quarter × signal`; a signal is `offset + stretch × standard units`."""
+
+    middle: float
+    quarter: float
+    offset: float
+    stretch: float
+
+    @classmethod
+    def of(cls, scale: Scale, learned: Learned) -> Self:
+        """Models of different rows agree on the scale, so their signals can be pooled."""
+        middle, quarter, units = scale.low + scale.span / 2, scale.span / 4 or 1.0, learned.units
+        return cls(middle, quarter, (units.centre - middle) / quarter, units.unit / quarter)
+
+
+class Source(NamedTuple):
+    """All that the signals' kernels read."""
+
+    users: Side
+    items: Side
+    history: Rows
+    gauge: Gauge
+    axes: Singles  # What each column of an item's vector is multiplied by to compare items.
 
 
 @vector_kernel
-def timeless_signals(
-    user_side: Side,
-    item_side: Side,
-    offset: float,
-    stretch: float,
-    users: Indices,
-    items: Indices,
-    out: Singles,
+def factor_signals(
+    source: Source, users: Indices, items: Indices, pairs: Offsets, out: Singles
 ) -> None:
-    """`offset + stretch × x` takes the factors' standard units to the signals'."""
+    """The columns before `SIMILAR`, for these rows of `users`, `items` and `out`."""
+    user_side, item_side, gauge = source.users, source.items, source.gauge
     width = user_side.means.shape[1]
-    for pair in range(len(users)):
+    for pair in pairs:
         user, item = np.int64(user_side.slots[users[pair]]), np.int64(item_side.slots[items[pair]])
         spread = zeros()
         for at in range(0, width, LANES):
@@ -62,107 +82,14 @@ def timeless_signals(
         variance = total(spread) + user_doubt * (1 - item_doubt - item_bias * item_bias)
         variance += item_doubt * (1 - user_bias * user_bias)
 
-        prediction = offset + stretch * expected(user_side.means, user, item_side.means, item)
-        prediction = min(max(prediction, -2.5), 2.5)
+        standard = expected(user_side.means, user, item_side.means, item)
+        prediction = min(max(gauge.offset + gauge.stretch * standard, -2.5), 2.5)
+        weight = user_side.weights[user] * item_side.weights[item]
         out[pair, 0] = prediction
         out[pair, 1] = prediction * prediction * prediction / 4
-        out[pair, 2] = offset + stretch * user_side.averages[user]
-        out[pair, 3] = offset + stretch * item_side.averages[item]
-        out[pair, 4] = stretch * np.sqrt(max(variance, 0.0))
-        out[pair, 5] = 2 * (1 - user_side.weights[user]) / (1 + user_side.weights[user])
-        out[pair, 6] = 2 * (1 - item_side.weights[item]) / (1 + item_side.weights[item])
-        out[pair, 7] = 1 / np.sqrt(1 + user_side.counts[user] / 4)
-        out[pair, 8] = 1 / np.sqrt(1 + item_side.counts[item] / 4)
-        for column in range(FIRST_TIMED, LANES):
-            out[pair, column] = 0
-
-
-def add_timed_signals(
-    sides: tuple[Side, Side],
-    history: Rows,
-    units: tuple[float, float, float, float],
-    users: Indices,
-    moments: Floats,
-    out: Singles,
-) -> None:
-    """Fill the timed columns of the pairs that have a time.
-
-    `units` is the signals' `offset` and `stretch`, then the scale's middle and quarter.
-    """
-    timed = np.flatnonzero(np.isfinite(moments))
-    order = timed[np.argsort(users[timed], kind="stable")]
-    people, firsts = np.unique(users[order], return_index=True)
-    bounds = np.append(firsts, len(order))
-    long = history.stops[people] - history.starts[people] > _WINDOW
-
-    def work(rows: Rows, groups: Offsets) -> None:
-        pairs = (people[groups], bounds[groups], bounds[groups + 1], order, moments)
-        _timed_signals(*sides, rows, *units, *pairs, out)
-
-    short = np.flatnonzero(~long)
-    in_blocks(lambda a, b: work(history.select(people[short[a:b]]), short[a:b]), len(short), 256)
-    for group in np.flatnonzero(long):
-        span = history.span(people[group])
-        by_time = span.start + np.argsort(history.times[span], kind="stable")
-        ends = np.array([0, len(by_time)])
-        rows = Rows(ends[:1], ends[1:], *(column[by_time] for column in history.entries))
-        work(rows, np.array([group]))
-
-
-@vector_kernel
-def _timed_signals(
-    user_side: Side,
-    item_side: Side,
-    rows: Rows,
-    offset: float,
-    stretch: float,
-    middle: float,
-    quarter: float,
-    people: Indices,
-    firsts: Offsets,
-    lasts: Offsets,
-    order: Offsets,
-    moments: Floats,
-    out: Singles,
-) -> None:
-    """Row `k` is the history of `people[k]`, whose pairs are `order[firsts[k]:lasts[k]]`."""
-    for group in range(len(people)):
-        start, user = rows.starts[group], np.int64(user_side.slots[people[group]])
-        length, count = rows.stops[group] - start, 0
-        stamps, gaps = np.empty(length, np.float64), np.empty(length, np.float32)
-        predictions, residuals = np.empty(length, np.float32), np.empty(length, np.float32)
-        for at in range(start, start + length):
-            if not np.isnan(rows.times[at]):
-                item = np.int64(item_side.slots[rows.ids[at]])
-                fitted = offset + stretch * expected(user_side.means, user, item_side.means, item)
-                stamps[count], predictions[count] = rows.times[at], fitted
-                residuals[count] = (rows.values[at] - middle) / quarter - fitted
-                count += 1
-
-        for place in range(firsts[group], lasts[group]):
-            pair = order[place]
-            moment, low, high, size = moments[pair], 0, count - _WINDOW, min(count, _WINDOW)
-            while low < high:  # Centre the window on the moment.
-                half = (low + high) >> 1
-                if stamps[half + _WINDOW // 2] < moment:
-                    low = half + 1
-                else:
-                    high = half
-            near_stamps, near, near_predictions = stamps[low:], residuals[low:], predictions[low:]
-            for at in range(size):
-                gaps[at] = abs(near_stamps[at] - moment)
-            for level in range(len(_SPANS)):
-                span = np.float32(_SPANS[level])
-                mass = residual = prediction = np.float32(0)
-                for at in range(size):
-                    weight = span / (span + gaps[at])
-                    weight *= weight
-                    mass += weight
-                    residual += weight * near[at]
-                    prediction += weight * near_predictions[at]
-                shrunk = mass + _SHRINKS[level]
-                out[pair, FIRST_TIMED + level] = residual / shrunk
-                if level == 0:
-                    out[pair, FIRST_TIMED + 4] = (prediction - mass * out[pair, 0]) / shrunk
-                if level % 2 == 0:
-                    out[pair, FIRST_TIMED + 5 + level // 2] = mass / shrunk
+        out[pair, 2] = gauge.offset + gauge.stretch * user_side.averages[user]
+        out[pair, 3] = gauge.offset + gauge.stretch * item_side.averages[item]
+        out[pair, 4] = gauge.stretch * np.sqrt(max(variance, 0.0))
+        out[pair, 5] = 2 * (1 - weight) / (1 + weight)
+        out[pair, 6] = 1 / np.sqrt(1 + user_side.counts[user] / 4)
+        out[pair, 7] = 1 / np.sqrt(1 + item_side.counts[item] / 4)

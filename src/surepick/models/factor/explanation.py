@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from surepick.arrays import Floats
+from surepick.arrays import Array, Floats
 from surepick.data.interactions import Interactions
 from surepick.models.factor.learning import Learned
 from surepick.models.factor.side import Side
+from surepick.models.factor.solve import DOUBT
 from surepick.models.protocol import Explanation
 
 
@@ -36,8 +37,8 @@ def _rating_effects(learned: Learned, data: Interactions, user: int, item: int) 
     prior_mean = prior.means(rows, learned.user_links(rows, data.seen.select(one)))[0, :size]
 
     slots, regressors = items.slots[rated], _regressors(items, rated, size)
-    weights = items.weights[slots] * learned.users.weights[learned.users.slots[user]] / noise
-    doubts = weights @ items.variances[slots, :size]
+    weights = items.weights[slots] / noise
+    doubts = DOUBT * weights @ items.variances[slots, :size]
     doubts[0] = 0
     precision = regressors.T * weights @ regressors + np.diag(doubts + 1 / prior.variances)
     reach = np.linalg.solve(precision, _regressors(items, np.array([item]), size)[0])
@@ -46,7 +47,7 @@ def _rating_effects(learned: Learned, data: Interactions, user: int, item: int) 
     return np.asarray(regressors @ reach * weights * surprises)
 
 
-def _regressors(side: Side, rows: Floats | np.ndarray, size: int) -> Floats:
+def _regressors(side: Side, rows: Array, size: int) -> Floats:
     """The rows as the other side meets them: a constant 1, then their factors."""
     vectors = side.means[side.slots[rows], :size].astype(np.float64)
     vectors[:, 0] = 1

@@ -1,7 +1,7 @@
 """Side features: whom or what a row meets, how many, and its tags."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from surepick.models.factor.lanes import whole_lanes
 from surepick.models.factor.solve import add_up
 
 _BLOCK_ENTRIES = 40_000
-_BLOCK_ROWS = 16_384
+_BLOCK_ROWS = 4096
 _POWER_STEPS = 2
-DAMP = 0.5
-DAMP0 = 5
+_ACTIVE = 30  # Ratings at which a row counts for half in averages over rows.
 
 
 class Links(NamedTuple):
@@ -24,6 +23,10 @@ class Links(NamedTuple):
     tables: Sequence[Rows]
     slots: Indices
     vectors: Singles
+
+    @classmethod
+    def of(cls, tables: Sequence[Rows], vectors: Singles) -> Self:
+        return cls(tables, np.arange(len(vectors), dtype=np.int32), vectors)
 
     def pooled(self) -> Singles:
         """For each row, the sum of its ids' vectors over the root of their number."""
@@ -34,11 +37,17 @@ class Links(NamedTuple):
 
 def over_rows(work: Callable[[int, int], None], rows: Rows) -> None:
     """`work(start, stop)` on blocks of rows that are worth a thread."""
-    entries = min(len(rows.ids), int(rows.counts.sum())) + 10 * rows.n_rows
+    entries = int(rows.counts.sum()) + 10 * rows.n_rows
     in_blocks(work, rows.n_rows, rows.n_rows // min(entries // _BLOCK_ENTRIES + 1, 16) + 1)
 
 
-def gram(table: Singles, weights: Array | None = None) -> Array:
+def evidence(rows: Rows) -> Singles:
+    """Weights that add up to 1: roughly how much each row's ratings say about its vector."""
+    weights = rows.counts / (rows.counts + _ACTIVE)
+    return np.asarray(weights / max(weights.sum(), 1e-9), np.float32)
+
+
+def gram(table: Singles, weights: Singles | None = None) -> Array:
     """tableᵀ × table with weighted rows, in double precision and without a copy of `table`."""
 
     def part(start: int, stop: int) -> Array:
@@ -53,9 +62,9 @@ def gram(table: Singles, weights: Array | None = None) -> Array:
 def embedded(rows: Rows, transposed: Rows, size: int, rng: np.random.Generator) -> Singles:
     """A vector for each id: its place on the leading singular axes of who meets what.
 
-    Randomised subspace iteration. Rows and ids are damped by the roots of their counts.
+    Randomised subspace iteration. Busy rows and popular ids are damped, or they would be the axes.
     """
-    damping = ((transposed.counts[:, None] + DAMP0) ** -(DAMP / 2)).astype(np.float32)
+    damping = ((transposed.counts[:, None] + 5) ** -0.25).astype(np.float32)
     shares = _shares([rows]) ** 2
     ids, owners = (np.arange(table.n_rows, dtype=np.int32) for table in (transposed, rows))
     width = whole_lanes(min(size, rows.n_rows, transposed.n_rows))

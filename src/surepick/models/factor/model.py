@@ -19,6 +19,7 @@ from surepick.models.factor.solve import predict_pairs
 from surepick.models.protocol import BuiltIn, Explanation, State
 
 _MOST_RANK = 255
+_SWEEPS = 12
 # An item is solved again once its count has changed by this share, so an update's cost is bounded.
 _STALE = 1 / 256
 
@@ -43,13 +44,13 @@ class Factor(BuiltIn):
 
     def fit(self, data: Interactions) -> Self:
         rank = self.rank or (31 if data.n_ratings > 400_000 else 15)
-        self.learned = learn(data, rank, _n_features(data, rank), self.sweeps or 20)
+        self.learned = learn(data, rank, _n_features(data, rank), self.sweeps or _SWEEPS)
         self.data = data
         return self
 
     def refit(self, data: Interactions) -> Self:
         rank = len(self.learned.user_prior.variances) - 1
-        sweeps = (self.sweeps or 20) // 4 + 1
+        sweeps = (self.sweeps or _SWEEPS) // 4 + 1
         return self._with(learn(data, rank, _n_features(data, rank), sweeps, self.learned), data)
 
     def predict(self, users: Indices, items: Indices) -> Floats:
@@ -122,18 +123,15 @@ class Factor(BuiltIn):
         return model
 
 
-NF = 0
-
-
 def _n_features(data: Interactions, rank: int) -> int:
     """More help a little, but each costs four bytes for every user and item."""
-    return NF or min(4 * (rank + 1), 128 if data.n_users + data.n_items < 100_000 else 64)
+    rows = data.n_users + data.n_items
+    return min(8 * (rank + 1), 128 if rows < 100_000 else 64 if rows < 700_000 else 32)
 
 
 def _solved(rows: Rows, links: list[Links], prior: Prior, other: Side, units: Units) -> Side:
     side, means = Side.blank(rows.n_rows, other.means.shape[1]), prior.means(rows, links)
-    for _ in range(2):  # The first pass finds how noisy each row is.
-        solve(side, rows, other, means, prior.variances, units)
+    solve(side, rows, other, means, prior.variances, units)
     return side
 
 

@@ -11,8 +11,7 @@ from surepick.models.factor.side import Side
 from surepick.models.factor.solve import solve_rows
 
 # A row's noise is judged as if it had this many more ratings with the usual noise.
-STEADINESS = 20.0
-OWN = 1.0
+_STEADINESS = 40.0
 
 
 class Units(NamedTuple):
@@ -47,13 +46,16 @@ def activity(rows: Rows, known: Floats) -> Singles:
 def solve(
     own: Side, rows: Rows, other: Side, means: Singles, variances: Singles, units: Units
 ) -> Array:
-    """Write the posterior and the weights of `rows` into `own`, and return their misfits."""
+    """Write the posterior and the weights of `rows` into `own`, and return their misfits.
+
+    A noisy row counts for less on the other side. Its own prior is taken to be as much wider as
+    its noise, so its own weight cancels.
+    """
     misfits = np.empty(rows.n_rows, np.float32)
-    precisions = own.weights ** np.float32(OWN) / np.float32(units.noise)
 
     def work(start: int, stop: int) -> None:
-        solve_rows(rows, start, stop, other, *units[:2], means, variances, precisions, own, misfits)
+        solve_rows(rows, start, stop, other, *units, means, variances, own, misfits)
 
     over_rows(work, rows)
-    own.weights[:] = (STEADINESS + own.counts) / (STEADINESS + misfits / units.noise)
+    own.weights[:] = (_STEADINESS + own.counts) / (_STEADINESS + misfits / units.noise)
     return misfits

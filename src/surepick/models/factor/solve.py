@@ -18,6 +18,9 @@ from surepick.models.factor.lanes import (
 from surepick.models.factor.side import Side
 
 _CHUNK = 64  # Ratings gathered at a time, to stay in the first-level cache.
+# Variational Bayes counts the other side's variances in full, and so prunes weak factors that
+# would have helped. At this share it is about as accurate as Gibbs sampling.
+DOUBT = 0.7
 
 
 @vector_kernel
@@ -28,24 +31,24 @@ def solve_rows(
     other: Side,
     centre: float,
     unit: float,
+    noise: float,
     prior_means: Singles,
     prior_variances: Singles,
-    precisions: Singles,
     own: Side,
     misfits: Singles,
 ) -> None:
     """Write the means, variances, counts and averages of `own`, whose slots are its rows.
 
-    A rating's precision is its row's entry of `precisions` times the other side's weight.
-    `misfits` gets each row's expected sum of squared errors, under those weights alone.
+    A rating's variance is `noise` over the other side's weight. `misfits` gets each row's
+    expected sum of weighted squared errors.
     """
     width, size = own.means.shape[1], len(prior_variances)
-    plain, weighted = _aligned(_CHUNK * width), _aligned(_CHUNK * width)
-    matrix, moments, doubts = _aligned(width * width), _aligned(width), _aligned(width)
-    pulls, spare, firmness = _aligned(width), _aligned(width), _aligned(width)
-    weights, targets, places = _aligned(_CHUNK), _aligned(_CHUNK), np.empty(_CHUNK, np.int32)
+    plain, weighted = aligned(_CHUNK * width), aligned(_CHUNK * width)
+    matrix, moments, doubts = aligned(width * width), aligned(width), aligned(width)
+    pulls, spare, ridges = aligned(width), aligned(width), aligned(width)
+    weights, targets, places = aligned(_CHUNK), aligned(_CHUNK), np.empty(_CHUNK, np.int32)
     for column in range(size):
-        firmness[column] = 1 / prior_variances[column]
+        ridges[column] = noise / prior_variances[column]
 
     for row in range(start, stop):
         for at in range(0, width * width, LANES):
@@ -69,15 +72,12 @@ def solve_rows(
             _gather(other, places, weights, targets, count, plain, weighted, moments, doubts)
             _add_products(matrix, width, size, weighted, plain, count)
         # The other side's bias is part of the target, and a constant 1 takes its place.
-        squares += doubts[0]
+        squares += DOUBT * doubts[0]
         moments[0], doubts[0] = target_sum, 0
 
-        precision = precisions[row]
         for column in range(size):
-            matrix[column * width + column] += doubts[column] + firmness[column] / precision
-            pulls[column] = (
-                moments[column] + firmness[column] / precision * prior_means[row, column]
-            )
+            matrix[column * width + column] += DOUBT * doubts[column] + ridges[column]
+            pulls[column] = moments[column] + ridges[column] * prior_means[row, column]
         _invert(matrix, width, size, spare)
         for at in range(0, width, LANES):
             mean = zeros()
@@ -87,21 +87,19 @@ def solve_rows(
 
         # The normal equations give the errors without another pass over the ratings.
         for column in range(size):
-            mean_, variance = own.means[row, column], matrix[column * width + column] / precision
+            value, variance = own.means[row, column], noise * matrix[column * width + column]
             own.variances[row, column] = variance
-            strain = mean_ * (prior_means[row, column] - mean_) - variance
-            squares += (1 + firmness[column] * strain) / precision - mean_ * moments[column]
+            strain = value * (prior_means[row, column] - value) - variance
+            squares += noise + ridges[column] * strain - value * moments[column]
         misfits[row] = max(squares, 0.0)
         own.counts[row] = rows.stops[row] - rows.starts[row]
         own.averages[row] = rating_sum / (own.counts[row] + 2)
 
 
 @kernel
-def _aligned(length: int) -> Singles:
-    """Zeros that start on a cache line."""
+def aligned(length: int) -> Singles:
+    """Uninitialised room that starts on a cache line."""
     room = np.empty(length + LANES, np.float32)
-    for at in range(len(room)):
-        room[at] = 0
     return room[(LANES - np.int64(room.ctypes.data) // 4 % LANES) :]
 
 
@@ -164,15 +162,15 @@ def _invert(matrix: Singles, width: int, size: int, column: Singles) -> None:
     """Gauss–Jordan elimination in place. A positive definite matrix needs no pivoting."""
     for pivot in range(size):
         for row in range(size):
-            place = np.uint64(row * width + pivot)
-            column[row], matrix[place] = -matrix[place], 0
+            entry = np.uint64(row * width + pivot)  # Unsigned, to skip the test for wrapping.
+            column[row], matrix[entry] = -matrix[entry], 0
         scale = -1 / column[pivot]
         matrix[pivot * width + pivot] = 1
         for at in range(0, width, LANES):
             lead = times(scale, load(matrix, pivot * width + at))
             for row in range(size):
-                place_ = row * width + at
-                store(matrix, place_, add_product(load(matrix, place_), spread(column, row), lead))
+                place = row * width + at
+                store(matrix, place, add_product(load(matrix, place), spread(column, row), lead))
             store(matrix, pivot * width + at, lead)
 
 
