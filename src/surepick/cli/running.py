@@ -1,0 +1,68 @@
+"""Running a command line, and how it ends."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from surepick.cli.app import app
+from surepick.cli.terminal import notices_shown, say
+from surepick.messages import SurepickError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    """The entry point of a process of our own."""
+    sys.unraisablehook = _stop_if_interrupted
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # `run` has dealt with it, but Python would flush again and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
+
+
+def run(words: Sequence[str]) -> int:
+    """Run one command line in this process, and return its exit code."""
+    command = typer.main.get_command(app)
+    try:
+        with (
+            notices_shown(),
+            command.make_context("surepick", list(words) or ["--help"]) as context,
+        ):
+            command.invoke(context)
+    except typer.Exit as end:
+        return end.exit_code
+    except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+        pass
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (SurepickError, typer.TyperException, OSError, MemoryError) as error:
+        say(f"Error: {_described(error)}")
+        return BAD_INPUT
+    return 0
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, typer.TyperException):
+        problem = " ".join(error.format_message().split())
+        command = getattr(getattr(error, "ctx", None), "command_path", "surepick")
+        return f"{problem}{'' if problem.endswith(('.', '?')) else '.'} See `{command} --help`."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer ratings, a lower rank or a larger machine."
+    return str(error)
+
+
+def _stop_if_interrupted(lost: sys.UnraisableHookArgs) -> None:
+    """Ctrl-C inside one of the compiler's callbacks would be printed and then ignored."""
+    if lost.exc_type is KeyboardInterrupt:
+        os._exit(INTERRUPTED)
+    sys.__unraisablehook__(lost)
