@@ -77,6 +77,22 @@ class Rows(NamedTuple):
         _copy_rows(self, table)
         return table
 
+    def filtered(self, kept: Array) -> Rows:
+        """The entries of a packed table that a mask keeps."""
+        before = np.concatenate([np.zeros(1, np.int64), np.cumsum(kept)])
+        columns = (column[kept] if len(column) else column for column in self.entries)
+        return Rows(before[self.starts], before[self.stops], *columns)
+
+    def joined(self, other: Rows) -> Rows:
+        """Each row's ids in either table."""
+        if len(self.ids) == 0 or len(other.ids) == 0:
+            return self if len(self.ids) else other
+        keys = [
+            table.owners().astype(np.int64) << 32 | table.packed().ids for table in (self, other)
+        ]
+        pairs = np.union1d(*keys)
+        return Rows.of(pairs >> 32, pairs & 0xFFFFFFFF, self.n_rows)
+
     def transposed(self, n_ids: int, keep_times: bool = False) -> Rows:
         rows = self.packed()
         times = rows.times if keep_times else ABSENT
@@ -157,9 +173,9 @@ def _counting_order(indices: Indices, counts: Offsets) -> Indices:
     for index in range(len(counts)):
         counts[index], running = running, running + counts[index]
     for entry in range(len(indices)):
-        index = np.uint32(indices[entry])
-        order[np.uint64(counts[index])] = entry
-        counts[index] += 1
+        key = np.uint32(indices[entry])
+        order[np.uint64(counts[key])] = entry
+        counts[key] += 1
     return order
 
 

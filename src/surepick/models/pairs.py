@@ -13,6 +13,9 @@ from surepick.kernels import in_threads
 from surepick.messages import SurepickError
 from surepick.models.protocol import BuiltIn, State
 
+# For a model that works item by item, which every batch of users makes it do again.
+LARGE_BATCH = 500_000
+
 
 class FromRatings(BuiltIn):
     """A model whose fit is one pass over the ratings, which is as quick as reading a saved one."""
@@ -29,7 +32,7 @@ class FromRatings(BuiltIn):
 
 def grouped(answer: Callable[[Indices, Indices], Floats], keys: Indices, others: Indices) -> Floats:
     """`answer(keys, others)`, for an `answer` that wants equal keys side by side."""
-    keys, others = (np.require(column, np.int32, "CW") for column in (keys, others))
+    keys, others = (np.require(column, np.int32, ["C", "W"]) for column in (keys, others))
     if not (keys[1:] < keys[:-1]).any():
         return answer(keys, others)
     # Sorting numbers is ten times as fast as `argsort`, so each key carries its position.

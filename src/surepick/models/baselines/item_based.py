@@ -12,6 +12,7 @@ from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import ABSENT
 from surepick.models.baselines.votes import COSINE, PEARSON, SLOPE_ONE, Ballot, Tables, vote
 from surepick.models.pairs import (
+    LARGE_BATCH,
     FromRatings,
     check_positive,
     grouped,
@@ -30,6 +31,8 @@ class ItemBased(FromRatings):
     Nothing is stored about pairs of items. What an item shares with the others is gathered when it
     is asked for, once for all the queries on it.
     """
+
+    pairs_at_once = LARGE_BATCH
 
     def __init__(self, method: int, k: int, min_support: int) -> None:
         check_positive(k=k, min_support=min_support)

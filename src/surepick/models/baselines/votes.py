@@ -1,7 +1,7 @@
 """Kernels for Slope One and item-based kNN.
 
 The *target* is the item asked for and a *voter* is an item that the user rated. Both methods need
-only six sums over the people who rated the two, and leave-one-out takes one person out of them.
+at most six sums over the people who rated the two, and leave-one-out takes one person out of them.
 """
 
 from __future__ import annotations
@@ -66,7 +66,7 @@ def vote(
                 terms[voter, 0] = 0.0
                 for column in range(6):
                     sums[voter, column] = 0.0
-            n_met, item_total = _gather(tables, item, ballot.origin, sums, met)
+            n_met, item_total = _gather(tables, item, ballot, sums, met)
             n_raters = tables.by_item.stops[item] - tables.by_item.starts[item]
             for voter in met[:n_met]:
                 if tables.voters[voter] == item:
@@ -102,10 +102,10 @@ def vote(
 
 @kernel
 def _gather(
-    tables: Tables, item: int, origin: float, sums: Floats, met: Indices
+    tables: Tables, item: int, ballot: Ballot, sums: Floats, met: Indices
 ) -> tuple[int, float]:
     """Fill `sums`, and list the voters `met`. Returns their number and the item's total rating."""
-    by_item, by_user = tables.by_item, tables.by_user
+    by_item, by_user, origin = tables.by_item, tables.by_user, ballot.origin
     n_met, total = 0, 0.0
     for at in range(by_item.starts[item], by_item.stops[item]):
         user, target = by_item.ids[at], by_item.values[at] - origin
@@ -116,17 +116,19 @@ def _gather(
                 met[n_met] = voter
                 n_met += 1
             sums[voter, COUNT] += 1
-            sums[voter, VOTER] += rating
-            sums[voter, TARGET] += target
-            sums[voter, PRODUCT] += rating * target
-            sums[voter, VOTER_SQUARED] += rating * rating
-            sums[voter, TARGET_SQUARED] += target * target
+            if ballot.method != COSINE:
+                sums[voter, VOTER] += rating
+                sums[voter, TARGET] += target
+            if ballot.method != SLOPE_ONE:
+                sums[voter, PRODUCT] += rating * target
+                sums[voter, VOTER_SQUARED] += rating * rating
+                sums[voter, TARGET_SQUARED] += target * target
     return n_met, total
 
 
 @kernel
 def _terms(
-    sums: Floats, voter: int, absent: float, target: float, rating: float, ballot: Ballot
+    sums: Floats, voter: np.uint32, absent: float, target: float, rating: float, ballot: Ballot
 ) -> tuple[float, float]:
     """A voter's weight and shift, without `absent` people who gave these two ratings."""
     count = sums[voter, COUNT] - absent

@@ -17,6 +17,8 @@ from surepick.models.protocol import BuiltIn, Explanation, State
 class Ensemble(BuiltIn):
     """The sides weigh the same until `learn_mix` weighs each by 1/MAE on held-out ratings."""
 
+    pairs_at_once = UserSide.pairs_at_once
+
     def __init__(self, chosen: Settings) -> None:
         self.chosen = chosen
 

@@ -17,7 +17,14 @@ from surepick.data.rows import Rows
 from surepick.models.mdistance.profiles import Tally, fill_blanks
 from surepick.models.mdistance.settings import Settings
 from surepick.models.mdistance.windows import average_neighbours, weigh
-from surepick.models.pairs import FromRatings, grouped, in_runs, in_user_order, mean_without
+from surepick.models.pairs import (
+    LARGE_BATCH,
+    FromRatings,
+    grouped,
+    in_runs,
+    in_user_order,
+    mean_without,
+)
 from surepick.models.protocol import Explanation
 
 _BLOCK = 32_768
@@ -123,7 +130,7 @@ class ItemSide(MDistance):
         others = self._rows.ids[row] != item
         items, values = self._rows.ids[row][others], self._rows.values[row][others]
         weights = np.empty(len(items))
-        weigh(self._profiles[items].T.copy(), 0, -1, probe, self._rule, weights)
+        weigh(self._profiles[items].T.copy(), np.int64(0), -1, probe, self._rule, weights)
         baseline = float(probe[0] + self._rule.low)
         near = weights > 0
         effects = weights[near] / weights.sum() * (values[near] - baseline)
@@ -132,6 +139,8 @@ class ItemSide(MDistance):
 
 class UserSide(MDistance):
     """It averages other people's ratings, so it has none of the user's own to `explain` by."""
+
+    pairs_at_once = LARGE_BATCH
 
     def fit(self, data: Interactions) -> None:
         self._start(data, data.by_item, data.users, data.n_users)

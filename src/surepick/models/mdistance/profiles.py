@@ -61,7 +61,8 @@ class Tally:
         """The sum of a group's lowest ratings. A rating that a cut runs through counts in part."""
         starts = self._starts[groups].astype(np.int64)
         whole = starts + how_many.astype(np.int64)
-        return self._running[whole] - self._running[starts] + how_many % 1 * self._ranked[whole]
+        sums: Floats = self._running[whole] - self._running[starts]
+        return sums + how_many % 1 * self._ranked[whole]
 
     def _quartile_means(self, sums: Floats, counts: Floats) -> Floats:
         return self._rule.quartiles * np.diff(sums) / np.maximum(counts, 1)

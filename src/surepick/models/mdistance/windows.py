@@ -18,6 +18,7 @@ from surepick.models.mdistance.settings import FACTORED, PREFIX, Rule
 
 _BUCKETS_PER_ENTRY = 2
 _STRIDE = 32  # Scans are padded to a multiple of this, so that all of it is vector instructions.
+_GLANCE = 4
 _NEGLIGIBLE = 40  # A weight of exp(-40) beside one of 1 is lost in rounding.
 
 # The columns of `windows`. The first bucket ends at INNER_START and the last begins at INNER_STOP.
@@ -25,7 +26,7 @@ START, INNER_START, INNER_STOP, STOP, OWN = range(5)
 
 
 class Dealt(NamedTuple):
-    """One row in the order of its buckets. Place `len(row)` stands for no entry."""
+    """One row in the order of its buckets. Padding follows: infinitely far, and rated 0."""
 
     profiles: Floats  # Attributes × entries.
     values: Floats
@@ -81,10 +82,12 @@ def _deal(ids: Indices, values: Floats, profiles: Floats, span: float) -> Dealt:
         places[entry] = bucket
         edges[bucket] += 1
     running = 0
-    for bucket in range(len(edges)):
-        running += edges[bucket]
-        edges[bucket] = running
-    near, ratings = np.empty((profiles.shape[1], size)), np.zeros(size + _STRIDE)
+    for edge in range(len(edges)):
+        running += edges[edge]
+        edges[edge] = running
+    near, ratings = np.empty((profiles.shape[1], size + _STRIDE)), np.empty(size + _STRIDE)
+    for padding in range(size, size + _STRIDE):
+        near[0, padding], ratings[padding] = np.inf, 0.0
     for entry in range(size):
         bucket, described = np.uint32(places[entry]), np.uint32(ids[entry])
         place = np.uint32(edges[bucket] - 1)
@@ -120,29 +123,40 @@ def _windows(
     return windows
 
 
-@kernel
+@vector_kernel
 def _by_prefix_sums(
     dealt: Dealt, windows: Indices, probes: Floats, rule: Rule, answers: Floats
 ) -> None:
     """Means alone, unweighted: only a window's two end buckets need a look."""
     means, values = dealt.profiles[0], dealt.values
-    sums, total = np.empty(len(means) + 1), 0.0
-    for place in range(len(sums)):
-        sums[place] = total
-        total += values[place]
+    sums, running = np.empty(len(values)), 0.0
+    for place in range(len(values)):
+        sums[place] = running
+        running += values[place]
+
+    def below(limit: float, start: int, stop: int) -> tuple[float, float]:
+        """The number and sum of all ratings under `limit`, which falls in the given bucket."""
+        at = np.uint64(start)
+        count, total = float(start), sums[at]
+        while True:
+            # Looking past the bucket is harmless, and cheaper than a branch on its length.
+            for step in range(_GLANCE):
+                under = 1.0 if means[at + np.uint64(step)] < limit else 0.0
+                count, total = count + under, total + under * values[at + np.uint64(step)]
+            at += np.uint64(_GLANCE)
+            if at >= np.uint64(stop):
+                return count, total
+
     for query in range(len(probes)):
         least, most = probes[query, 0] - rule.reach, probes[query, 0] + rule.reach
-        start, stop = np.uint32(windows[query, START]), np.uint32(windows[query, STOP])
-        count, total = float(stop - start), sums[stop] - sums[start]
-        for place in range(start, np.uint32(windows[query, INNER_START])):
-            outside = 1.0 if means[place] < least else 0.0
-            count, total = count - outside, total - outside * values[place]
-        for place in range(np.uint32(windows[query, INNER_STOP]), stop):
-            outside = 1.0 if means[place] > most else 0.0
-            count, total = count - outside, total - outside * values[place]
-        own = windows[query, OWN]
-        if own < len(means) and least <= means[own] <= most:
-            count, total = count - 1, total - values[own]
+        n_before, before = below(least, windows[query, START], windows[query, INNER_START])
+        n_through, through = below(most, windows[query, INNER_STOP], windows[query, STOP])
+        own = np.uint32(windows[query, OWN])
+        own_inside = 1.0 if least <= means[own] < most else 0.0
+        count, total = (
+            n_through - n_before - own_inside,
+            through - before - own_inside * values[own],
+        )
         answers[query] = total / count if count > 0 else probes[query, 0] + rule.low
 
 
@@ -156,7 +170,7 @@ def _by_factored_weights(
     """
     values = dealt.values
     powers = np.zeros((4, len(values)))
-    for place in range(dealt.profiles.shape[1]):
+    for place in range(len(dealt.places)):
         for attribute in range(2):
             power = math.exp(dealt.profiles[attribute, place] * rule.sharpness)
             powers[2 * attribute, place], powers[2 * attribute + 1, place] = power, 1 / power
@@ -170,13 +184,13 @@ def _by_factored_weights(
         hidden, powers[0, own] = powers[0, own], 0.0
         mass = total = 0.0
         for step in range(length):
-            place = start + np.uint64(step)
-            above, below = powers[0, place] * mean_down, powers[1, place] * mean_up
-            wider, narrower = powers[2, place] * spread_down, powers[3, place] * spread_up
+            at = start + np.uint64(step)
+            above, below = powers[0, at] * mean_down, powers[1, at] * mean_up
+            wider, narrower = powers[2, at] * spread_down, powers[3, at] * spread_up
             weight = (above if above < below else below) * (wider if wider < narrower else narrower)
             weight = (weight if rule.weighted else 1.0) if weight >= least else 0.0
             mass += weight
-            total += weight * values[place]
+            total += weight * values[at]
         powers[0, own] = hidden
         answers[query] = total / mass if mass > 0 else probes[query, 0] + rule.low
 
@@ -200,7 +214,7 @@ def _by_direct_weights(
 
 @kernel
 def weigh(
-    profiles: Floats, start: int, own: int, probe: Floats, rule: Rule, weights: Floats
+    profiles: Floats, start: np.int64, own: int, probe: Floats, rule: Rule, weights: Floats
 ) -> None:
     """The weights of `profiles[:, start:]`, but none for `own`.
 
