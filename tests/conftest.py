@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import running_postgres
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -22,3 +24,10 @@ def shared():
     if not folder:
         pytest.skip("SUREPICK_SHARED is not set, so the real rating sets are not available")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """The SQLAlchemy URL of a throwaway PostgreSQL server. Each xdist worker has its own."""
+    with running_postgres() as server:
+        yield server.url
