@@ -13,6 +13,7 @@ import polars as pl
 
 from surepick import archive, ranking, results
 from surepick.arrays import Indices, one
+from surepick.cluster import spread
 from surepick.data.histories import History, read_history
 from surepick.data.ids import UNKNOWN, as_ids
 from surepick.data.naming import ItemFinder
@@ -28,6 +29,7 @@ from surepick.snapshot import Snapshot
 
 Tags = str | Iterable[str] | None
 _ROWS_AT_ONCE = 500_000
+_TASKS_FOR_A_CLUSTER = 64
 
 
 class Lists(NamedTuple):
@@ -127,20 +129,25 @@ class Recommender:
         return lists.table
 
     def recommend_all(self, n: int = 10, risk: float | None = None, **options: Any) -> pl.DataFrame:
-        """`recommend` for every user who has rated or seen something."""
+        """`recommend` for every user who has rated or seen something. `client` is Dask's."""
         return pl.concat(self.recommend_batches(n, risk, **options))
 
     def recommend_batches(
-        self, n: int = 10, risk: float | None = None, **options: Any
+        self, n: int = 10, risk: float | None = None, *, client: Any = None, **options: Any
     ) -> Iterator[pl.DataFrame]:
         """`recommend_all` as a stream of tables, for results too large to hold."""
         snapshot = self._snapshot
         make = _list_maker(Asker.of(snapshot, None), n, risk, **options)
         everyone, size = snapshot.active_users(), max(1, _ROWS_AT_ONCE // n)
-        short, reason = 0, None
-        for start in range(0, max(1, len(everyone)), size):
+        if client is not None:
+            size = min(size, len(everyone) // _TASKS_FOR_A_CLUSTER + 1)
+
+        def batch(start: int) -> Lists:
             users = everyone[start : start + size]
-            lists = make(users, snapshot.user_ids.take(users).alias("user"))
+            return make(users, snapshot.user_ids.take(users).alias("user"))
+
+        short, reason = 0, None
+        for lists in spread(batch, range(0, max(1, len(everyone)), size), client):
             short, reason = short + lists.short, reason or lists.reason
             yield lists.table
         _report(len(everyone), short, reason)

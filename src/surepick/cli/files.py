@@ -77,9 +77,12 @@ def changing(model: str, output: str | None, *inputs: str | None) -> Iterator[su
 @contextmanager
 def turn_at(path: str) -> Iterator[None]:
     """Keep other commands from replacing a model between our reading and our writing it."""
+    target = Path(path).expanduser().resolve()
+    if not target.exists():  # Nobody can be changing it, and a lock file would be left behind.
+        yield
+        return
     from filelock import FileLock, Timeout
 
-    target = Path(path).expanduser().resolve()
     lock = FileLock(target.with_name(f".{target.name[:200]}.lock"))
     try:
         lock.acquire(timeout=1)

@@ -14,7 +14,7 @@ from surepick.messages import SurepickError
 READING, FILTERS, OUTPUT = "Reading", "Filters", "Output"
 
 
-def option(*names: str, metavar: str | None = None, help: str, panel: str | None = None) -> Any:
+def option(*names: str, metavar: str = "", help: str, panel: str | None = None) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
 
 
@@ -70,7 +70,12 @@ Exclude = Annotated[
 
 Format = Annotated[
     Literal["table", "csv", "json"] | None,
-    option("--format", help="How to print the rows. A table unless told.", panel=OUTPUT),
+    option(
+        "--format",
+        metavar="table|csv|json",
+        help="How to print the rows. A table unless told.",
+        panel=OUTPUT,
+    ),
 ]
 Output = Annotated[
     str | None,
@@ -101,7 +106,11 @@ Like = Annotated[
 ]
 RankBy = Annotated[
     Literal["pick", "predicted"] | None,
-    option("--rank-by", help="Would pick it × would like it, or the predicted rating."),
+    option(
+        "--rank-by",
+        metavar="pick|predicted",
+        help="Would pick it × would like it, or the predicted rating.",
+    ),
 ]
 Seed = Annotated[int, option("--seed", metavar="N", help="The same seed gives the same answer.")]
 Cluster = Annotated[

@@ -48,7 +48,9 @@ def evaluate(
     ] = None,
     split: Annotated[
         Literal["loo", "kfold", "random", "last", "time"] | None,
-        option("--split", help="How to hold ratings out.", panel=SPLITTING),
+        option(
+            "--split", metavar="KIND", help="loo, kfold, random, last or time.", panel=SPLITTING
+        ),
     ] = None,
     test: Annotated[
         str | None, option("--test", metavar="FILE", help="Test on these.", panel=SPLITTING)
