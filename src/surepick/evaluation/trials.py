@@ -1,0 +1,183 @@
+"""One model on one fold: the jobs that evaluation and tuning are made of."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surepick.arrays import Floats
+from surepick.data import splits
+from surepick.data.ratings import Ratings
+from surepick.data.splits import Split
+from surepick.evaluation.scoring import Exam
+from surepick.evaluation.sums import Sums, error_sums
+from surepick.kernels import one_blas_thread
+from surepick.messages import SurepickError, log, progress
+from surepick.models.protocol import BuiltIn, name_of
+from surepick.models.registry import unfitted
+
+_REHEARSAL_ROWS = 2000
+_rehearsed: set[tuple[str, str]] = set()
+
+
+class Questions(NamedTuple):
+    """What a fitted recommender is asked."""
+
+    n: int = 10
+    coverage: float = 0.9
+    risks: tuple[float, ...] = ()  # The last is the one that the table reports.
+    rank_by: str | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    sums: Sums = field(default_factory=dict)
+    seconds: float = 0.0
+    fit_seconds: float = 0.0
+    rank_by: str | None = None
+    reasons: dict[str, str] = field(default_factory=dict)  # For metrics that may be empty.
+    notices: tuple[str, ...] = ()
+    failure: str | None = None  # Why the model refused these ratings.
+
+    @classmethod
+    def pooled(cls, folds: Sequence[Outcome]) -> Outcome:
+        """Sums are added, and times are those of an average fold."""
+        if len(folds) == 1 or any(fold.failure for fold in folds):
+            return max(folds, key=lambda fold: fold.failure is not None)
+        return cls(
+            {name: np.sum([fold.sums[name] for fold in folds], axis=0) for name in folds[0].sums},
+            float(np.mean([fold.seconds for fold in folds])),
+            float(np.mean([fold.fit_seconds for fold in folds])),
+            folds[0].rank_by,
+            {name: reason for fold in folds for name, reason in fold.reasons.items()},
+            tuple(dict.fromkeys(said for fold in folds for said in fold.notices)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    procedure: Callable[[Trial, Any], Outcome]  # One of the three functions below `run`.
+    label: str
+    model: Any
+    questions: Questions
+    fold: int = 0
+
+
+def run(trial: Trial, data: Split | Ratings) -> Outcome:
+    folded = isinstance(data, Split) and data.n_folds > 1
+    progress(f"Evaluating {trial.label}" + (f" on fold {trial.fold + 1}" if folded else ""))
+    with _overheard():
+        _rehearse(trial, data)
+    with _overheard() as notices:
+        try:
+            return replace(trial.procedure(trial, data), notices=tuple(notices))
+        except SurepickError as error:
+            return Outcome(failure=str(error))
+
+
+def whole_recommender(trial: Trial, split: Split) -> Outcome:
+    """Fit as a user would, then score predictions, confidence and lists."""
+    from surepick.ranking import default_order
+    from surepick.recommender import fit
+
+    n, coverage, risks, rank_by, seed = trial.questions
+    train, start = split.train(trial.fold), time.perf_counter()
+    recommender = fit(train, trial.model, seed=seed)
+    fit_seconds = time.perf_counter() - start
+
+    exam = Exam(recommender, train, split.test(trial.fold))
+    sums = exam.lists(n, rank_by)
+    if exam.has_ratings:
+        sums |= exam.predictions(coverage)
+        for risk in risks:
+            exam.reasons.pop("realised_risk", None)
+            sums |= exam.promises(n, risk, rank_by)
+    own_order = default_order(trial.model)
+    order = own_order if train.scale.span == 0 and own_order == "pick" else rank_by or own_order
+    return Outcome(sums, fit_seconds + exam.seconds, fit_seconds, order, exam.reasons)
+
+
+def bare_model(trial: Trial, split: Split) -> Outcome:
+    """Predictions alone, with no calibration and no lists."""
+    train, test = split.train(trial.fold), split.test(trial.fold)
+    users = train.user_ids.find(test.user_ids.values)[test.users]
+    items = train.item_ids.find(test.item_ids.values)[test.items]
+    model, start = unfitted(trial.model), time.perf_counter()
+    data = train.interactions(trial.questions.seed)
+    with one_blas_thread():
+        model.fit(data)
+    predicted = _checked(model.predict(users, items), len(test), model, "predict")
+    seconds = time.perf_counter() - start
+    predicted = np.where(np.isnan(predicted), data.mean, predicted)
+    counts, scale = np.bincount(test.users, minlength=len(test.user_ids)), test.scale
+    sums = error_sums(counts, test.values, predicted, scale.like, scale.low, scale.high)
+    return Outcome(sums, seconds)
+
+
+def leave_one_out(trial: Trial, ratings: Ratings) -> Outcome:
+    model: Any = unfitted(trial.model)
+    start = time.perf_counter()
+    data = ratings.interactions(trial.questions.seed)
+    model.fit(data)
+    predicted = _checked(model.leave_one_out(), len(ratings), model, "leave_one_out")
+    seconds = time.perf_counter() - start
+
+    counts, truth, scale = data.by_user.counts, data.values, data.scale
+    sums = error_sums(counts, truth, predicted, scale.like, scale.low, scale.high)
+    if np.isnan(sums["absolute"]).any():
+        others = (data.total - truth) / (len(truth) - 1)
+        predicted = np.where(np.isnan(predicted), others, predicted)
+        sums = error_sums(counts, truth, predicted, scale.like, scale.low, scale.high)
+    return Outcome(sums, seconds)
+
+
+def _checked(answer: Any, count: int, model: object, method: str) -> Floats:
+    predicted = np.asarray(answer, np.float64)
+    if predicted.shape != (count,):
+        raise SurepickError(
+            f"The model {name_of(model)} gave an array of shape {predicted.shape} for {count} "
+            f"ratings. `{method}` must give one number for each."
+        )
+    return predicted
+
+
+def _rehearse(trial: Trial, data: Split | Ratings) -> None:
+    """Load the compiled code on a few rows, or the first model's time would include that."""
+    key = trial.procedure.__name__, name_of(trial.model)
+    if key in _rehearsed or not isinstance(trial.model, BuiltIn):
+        return
+    _rehearsed.add(key)
+    rows = data.rows if isinstance(data, Split) else data
+    few = rows.take(np.arange(min(len(rows), _REHEARSAL_ROWS)))
+    with suppress(SurepickError):
+        sample = splits.at_random(few) if isinstance(data, Split) else few
+        trial.procedure(replace(trial, fold=0), sample)
+
+
+@contextmanager
+def _overheard() -> Iterator[list[str]]:
+    """Collect this thread's notices and drop its progress, which every fold would repeat."""
+    notices: list[str] = []
+    thread = threading.get_ident()
+
+    def passes(record: logging.LogRecord) -> bool:
+        # The user must hear of compiling while they wait for it.
+        if record.thread != thread or record.getMessage().startswith("Compiling"):
+            return True
+        if record.levelno >= logging.WARNING:
+            notices.append(record.getMessage())
+        return False
+
+    log.addFilter(passes)
+    try:
+        yield notices
+    finally:
+        log.removeFilter(passes)
