@@ -32,6 +32,11 @@ class Metric(NamedTuple):
         with np.errstate(invalid="ignore", divide="ignore"):
             return self.formula(totals)
 
+    def value(self, totals: Totals) -> float | None:
+        """None where there is nothing to work it out from."""
+        value = float(self.of(totals))
+        return value if np.isfinite(value) else None
+
 
 def _ratio(above: str, below: str, better: int, if_empty: str, most: float = 1.0) -> Metric:
     return Metric(above, lambda totals: totals[above] / totals[below], better, if_empty, most)
@@ -97,25 +102,26 @@ def all_metrics(risk: float | None) -> dict[str, Metric]:
     return OF_PREDICTIONS | OF_CONFIDENCE | OF_RANKING | OF_VARIETY | promised
 
 
-def measured(metrics: Mapping[str, Metric], sums: Sums) -> dict[str, float | None]:
-    """Each metric over all users, or None where there is nothing to work it out from."""
-    totals = {name: each.sum(axis=0) for name, each in sums.items()}
-    values = {name: float(metric.of(totals)) for name, metric in metrics.items()}
-    return {name: value if np.isfinite(value) else None for name, value in values.items()}
+def totalled(sums: Sums) -> Totals:
+    return {name: each.sum(axis=0) for name, each in sums.items()}
+
+
+def measured(metrics: Mapping[str, Metric], totals: Totals) -> dict[str, float | None]:
+    return {name: metric.value(totals) for name, metric in metrics.items()}
 
 
 def accuracy(truth: ArrayLike, predicted: ArrayLike, like: float) -> dict[str, float | None]:
     """`mae` and `rmse`, and `precision`, `recall` and `f_measure` of reaching `like`."""
     real, guessed = _columns(truth, predicted)
     sums = error_sums(np.array([len(real)]), real, guessed, like, -np.inf, np.inf)
-    return measured(OF_PREDICTIONS, sums)
+    return measured(OF_PREDICTIONS, totalled(sums))
 
 
 def calibration_error(p_like: ArrayLike, liked: ArrayLike) -> float | None:
     """The mean gap between claimed and real liking over ten equal-count bins of `p_like`."""
     chances, outcomes = _columns(p_like, liked)
     sums = calibration_sums("bins", np.zeros(len(chances), np.int32), 1, chances, outcomes > 0)
-    return measured(OF_CONFIDENCE, sums)["calibration_error"]
+    return OF_CONFIDENCE["calibration_error"].value(totalled(sums))
 
 
 def list_quality(
@@ -136,7 +142,7 @@ def list_quality(
     users, items = (listed >> 32).astype(np.int32), listed.astype(np.int32)
     listing = Listing(users, lists["rank"].to_numpy(), items, np.isin(listed, liked))
     counts = np.bincount(liked >> 32, minlength=len(user_ids))
-    return measured(OF_RANKING, ranking_sums(listing, counts, n))
+    return measured(OF_RANKING, totalled(ranking_sums(listing, counts, n)))
 
 
 def _columns(first: ArrayLike, second: ArrayLike) -> tuple[Array, Array]:

@@ -15,7 +15,14 @@ from surepick.arrays import Array
 from surepick.data.ratings import Ratings
 from surepick.data.splits import Split
 from surepick.evaluation import bootstrap
-from surepick.evaluation.metrics import OF_PREDICTIONS, Metric, Totals, all_metrics, measured
+from surepick.evaluation.metrics import (
+    OF_PREDICTIONS,
+    Metric,
+    Totals,
+    all_metrics,
+    measured,
+    totalled,
+)
 from surepick.evaluation.trials import Outcome, Questions
 from surepick.messages import notice
 
@@ -39,13 +46,30 @@ class Study:
 
     @cached_property
     def values(self) -> dict[str, dict[str, float | None]]:
-        return {label: measured(self.metrics, each.sums) for label, each in self.outcomes.items()}
+        return {label: measured(self.metrics, totals) for label, totals in self._totals.items()}
+
+    @cached_property
+    def _totals(self) -> dict[str, Totals]:
+        return {label: totalled(outcome.sums) for label, outcome in self.outcomes.items()}
 
     @cached_property
     def tested(self) -> Array:
         """How many test rows each user has."""
         users = self.rows.users if self.split is None else self.rows.users[self.split.fold_of >= 0]
         return np.bincount(users, minlength=len(self.rows.user_ids))
+
+    @cached_property
+    def activity(self) -> Array:
+        """How many of each user's rows were learned from when one of the others was scored."""
+        counts = np.bincount(self.rows.users, minlength=len(self.tested))
+        folds = 1 if self.split is None else self.split.n_folds
+        return counts - (np.minimum(counts, 1) if self.split is None else -(-self.tested // folds))
+
+    @property
+    def headline(self) -> str:
+        """The metric that models are first judged by."""
+        rated = any("squared" in outcome.sums for outcome in self.outcomes.values())
+        return "rmse" if rated or self.split is None else "ndcg"
 
     @cached_property
     def resamples(self) -> dict[str, Totals]:
@@ -55,8 +79,13 @@ class Study:
 
     def estimate(self, label: str, metric: Metric) -> tuple[float | None, ...]:
         """A metric's value, and the ends of its interval."""
-        value = measured({"": metric}, self.outcomes[label].sums)[""]
+        value = metric.value(self._totals[label])
         return value, *bootstrap.interval(value, metric.of(self.resamples[label]), 0, metric.most)
+
+    def risk_ratings(self, label: str) -> int | None:
+        """How many test ratings stand behind the realised risk."""
+        rated = self.outcomes[label].sums.get(f"rated at {self.risk}")
+        return None if rated is None else int(rated.sum())
 
     def table(self, intervals: bool = False) -> pl.DataFrame:
         rows = [self._row(label, intervals) for label in self.outcomes]
@@ -101,8 +130,7 @@ class Study:
         for name, value in self.values[label].items():
             row[name] = value
             if name == "realised_risk":
-                rated = outcome.sums.get(f"rated at {self.risk}")
-                row["risk_ratings"] = None if rated is None else int(rated.sum())
+                row["risk_ratings"] = self.risk_ratings(label)
         ran = bool(outcome.sums)
         if self.split is not None:
             row |= {"rank_by": outcome.rank_by, "fit_seconds": outcome.fit_seconds if ran else None}

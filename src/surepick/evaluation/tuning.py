@@ -21,7 +21,7 @@ from surepick.evaluation.metrics import (
     OF_VARIETY,
     Metric,
     all_metrics,
-    measured,
+    totalled,
 )
 from surepick.evaluation.trials import Outcome, Questions
 from surepick.evaluation.workbench import outcomes_of, spec_of
@@ -105,7 +105,7 @@ def _metric(name: str) -> Metric:
 
 
 def _value(metric: Metric, outcome: Outcome) -> float | None:
-    return measured({"": metric}, outcome.sums)[""]
+    return metric.value(totalled(outcome.sums))
 
 
 def _proposed(model: Any, train: Ratings) -> Mapping[str, Iterable[Any]]:

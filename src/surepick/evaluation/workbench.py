@@ -178,7 +178,8 @@ def _study(
     else:
         study = Study(ratings, None, questions, risk, dict.fromkeys(named, Outcome()))
     if report is not None:
-        page.write(study, report, source.name if isinstance(source, Path) else None)
+        is_file = isinstance(source, str | Path) and Path(source).exists()
+        page.write(study, report, Path(source).name if is_file else None)
     return study
 
 
