@@ -12,13 +12,13 @@ from surepick.kernels import in_blocks, kernel
 from surepick.models.pick.heap import entry, replace_least, unpacked
 from surepick.models.pick.trails import Trails
 
-LINKS = 48
+LINKS = 32
 LINKS_PER_PICK = 8  # A rare item has few neighbours that are more than chance.
 MOST_LINKS = 256  # What a row may grow to between fits.
 PICKERS = 500  # Read for each item; with `COMPANIONS`, this keeps the fit linear.
 COMPANIONS = 256  # Read from each picker.
 PARTNERS = 32  # Linked to a new item by each of its picks.
-DAMPING = 1.0
+LINK_WEIGHT = 0.75
 
 
 class _Sightings(NamedTuple):
@@ -50,17 +50,22 @@ def link(trails: Trails, counts: Floats, stiffness: Floats, head: int, reach: in
         best = np.take_along_axis(best, np.argsort(unpacked(best)[1]), axis=1)
         cosines, targets = unpacked(best)
         cosines *= (scales * strides)[start:stop, None]
-        # Neighbours that resemble each other repeat the same evidence. In a clique, the ridge
-        # solution divides by this.
-        cosines /= 1 + DAMPING * cosines.sum(axis=1, keepdims=True)
-        kept = best > 0
-        sources, targets = np.nonzero(kept)[0].astype(np.int32) + start, targets[kept]
-        return sources, targets, cosines[kept] * scales[sources] / scales[targets]
+        # Neighbours resemble each other too, so they repeat the same evidence. This is the ridge
+        # solution if every two of them are as alike as the average one is to the item.
+        total = cosines.sum(axis=1, keepdims=True)
+        cosines -= total**2 / LINKS / (1 + total)
+        kept = cosines > 0
+        return np.nonzero(kept)[0].astype(np.int32) + start, targets[kept], cosines[kept]
 
     blocks = in_blocks(link_block, n_items, max(256, n_items // 64))
-    sources, targets, weights = map(np.concatenate, zip(*blocks, strict=True))
+    sources, targets, cosines = map(np.concatenate, zip(*blocks, strict=True))
     del blocks
-    return Rows.of(sources, targets, n_items, weights)
+    links = Rows.of(sources, targets, n_items, cosines)
+    # A link that both ends chose is worth more.
+    returns = links.positions(targets, sources)
+    cosines += cosines[returns] * (returns >= 0)
+    links.values[:] = LINK_WEIGHT * cosines * scales[sources] / scales[targets]
+    return links
 
 
 def with_first_picks(
