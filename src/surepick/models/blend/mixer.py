@@ -13,6 +13,7 @@ from surepick.models.factor.lanes import LANES, add_product, load, spread, times
 _BLOCK = 8192
 _FEWEST_ROWS = 200  # Fewer cannot tell a correction from chance.
 _ROUNDS = 12
+_USUAL_WEIGHTS = np.array([0.02, 0.01, 0.002])  # By degree, as a share of the errors' deviation.
 
 
 class Mixer(NamedTuple):
@@ -30,7 +31,7 @@ class Mixer(NamedTuple):
         return cls(low, high, 0.0, linear, np.zeros((width, width), np.float32))
 
     @classmethod
-    def learned(cls, signals: Singles, truth: Floats) -> Mixer:
+    def learned(cls, signals: Singles, truth: Floats, precisions: Singles) -> Mixer:
         n_rows, width = signals.shape
         if n_rows < _FEWEST_ROWS:
             return cls.neutral(width)
@@ -38,12 +39,13 @@ class Mixer(NamedTuple):
         deviations = signals.std(axis=0, dtype=np.float64)
         scales = np.where(deviations > 1e-4, 1 / np.maximum(deviations, 0.05), 0)
         left, right = np.triu_indices(width)
-        errors = truth - signals[:, 0]
+        errors, roots = truth - signals[:, 0], np.sqrt(precisions / precisions.mean())
 
         def products(start: int, stop: int) -> Array:
             plain = ((signals[start:stop] - centres) * scales).T.astype(np.float32, order="C")
             ends = np.stack([np.ones(stop - start), errors[start:stop]]).astype(np.float32)
             terms = np.concatenate([ends[:1], plain, plain[left] * plain[right], ends[1:]])
+            terms *= roots[start:stop]
             return np.asarray(terms @ terms.T, np.float64)
 
         degrees = np.repeat([0, 1, 2], [1, width, len(left)])
@@ -68,7 +70,7 @@ def _ridge(products: Array, degrees: Array, n_rows: int) -> Floats:
     """From the products of the terms and, last, the target. MacKay's updates set the penalties."""
     gram, moments, squares = products[:-1, :-1], products[:-1, -1], products[-1, -1]
     noise = squares / n_rows + 1e-9
-    usual = np.array([0.02, 0.01, 0.002]) ** 2 * noise  # A weight's variance, by degree.
+    usual = _USUAL_WEIGHTS**2 * noise
     variances = usual
     for _ in range(_ROUNDS):
         penalties = noise / variances[degrees]
@@ -81,7 +83,6 @@ def _ridge(products: Array, degrees: Array, n_rows: int) -> Floats:
 
 @kernel
 def mix_rows(mixer: Mixer, signals: Singles, middle: float, quarter: float, out: Floats) -> None:
-    """Predictions on the scale, and inside it."""
     width = signals.shape[1]
     held = np.empty(width, np.float32)
     for row in range(len(signals)):
@@ -94,4 +95,4 @@ def mix_rows(mixer: Mixer, signals: Singles, middle: float, quarter: float, out:
                 line = load(mixer.quadratic, column * width + at)
                 slopes = add_product(slopes, spread(held, column), line)
             value += total(times(slopes, load(held, at)))
-        out[row] = middle + quarter * min(max(value, -2.0), 2.0)
+        out[row] = middle + quarter * value

@@ -56,9 +56,9 @@ class Blend(BuiltIn):
         return self._signals(users, items)
 
     def learn_mix(self, signals: Array, truth: Floats) -> None:
-        gauge = self.source.gauge
+        gauge, signals = self.source.gauge, np.asarray(signals, np.float32)
         truth = (truth - gauge.middle) / gauge.quarter
-        self.mixer = Mixer.learned(np.asarray(signals, np.float32), truth)
+        self.mixer = Mixer.learned(signals, truth, np.exp(-signals[:, NAMES.index("noise")]))
 
     def mix(self, signals: Array) -> Floats:
         out, quarter = np.empty(len(signals)), self.factor.data.scale.span / 4

@@ -1,6 +1,6 @@
 """The user's residuals on similar items: the part of their taste that is not linear in the factors.
 
-A rated item's weight is ((1 + cosine) / 2)¹⁶, between the items' whitened vectors.
+A rated item's weight is ((1 + cosine) / 2)¹⁶, between the items' half-whitened vectors.
 """
 
 import numpy as np
@@ -23,20 +23,14 @@ from surepick.models.factor.solve import aligned, expected
 
 MOST_COMPARED = 1024  # Of a longer history, this many evenly spaced ratings are read.
 _TILE = 4 * LANES
-_SHRINK = 1.0
-WHITE = 1.0
-BIAS = 1.0
+_SHRINK = 1.0  # As if one identical item had no residual.
 
 
 def whitening(items: Side) -> Singles:
-    """Weak factors say little about ratings, but as much as the strong about which items are alike."""
+    """Weak factors say more about which items are alike than their size suggests."""
     means = items.means[items.slots[items.counts[items.slots] > 0]]
-    if len(means) == 0:
-        return np.zeros(means.shape[1], np.float32)
-    sizes = np.sqrt(np.square(means).mean(axis=0))
-    axes = np.asarray(1 / (sizes + sizes.max() / 100 + 1e-9) ** WHITE, np.float32)
-    axes[0] *= BIAS
-    return axes
+    sizes = np.sqrt(np.square(means).sum(axis=0) / max(len(means), 1))
+    return np.asarray((sizes + sizes.max() / 100 + 1e-9) ** -0.5, np.float32)
 
 
 @vector_kernel
@@ -45,7 +39,7 @@ def similar_signals(
 ) -> None:
     """For rows `pairs`, which keep each user together. Reads the prediction from `out`.
 
-    `parts`, of `MOST_COMPARED` values, is left with each rating's part of the last pair's residual.
+    `parts`, of `MOST_COMPARED` values, is left with each rating's part in the last residual.
     """
     user_side, item_side, history, gauge = source.users, source.items, source.history, source.gauge
     width = len(source.axes)

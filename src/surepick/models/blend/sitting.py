@@ -10,8 +10,8 @@ from surepick.kernels import vector_kernel
 from surepick.models.blend.signals import TIMED, Source
 from surepick.models.factor.solve import expected
 
-_SPANS = np.array([10.0, 300.0, 300_000.0])  # Seconds, minutes and days.
-_SHRINKS = np.array([2.0, 4.0, 8.0])
+_SPANS = np.array([10.0, 150.0, 500_000.0])  # Seconds, minutes and days.
+_SHRINKS = np.array([3.0, 6.0, 12.0])  # As if this much weight had no residual.
 WINDOW = 2048  # Of a longer history, this many ratings around the moment are read.
 _NO_ORDER: Offsets = np.empty(0, np.int64)
 
@@ -23,11 +23,11 @@ def sitting_signals(
     history, pairs = source.history, pairs[np.isfinite(moments[pairs])]
     people = users[pairs]
     long = history.stops[people] - history.starts[people] > WINDOW
-    _weigh(source, users, moments, pairs[~long], _NO_ORDER, _SPANS, _SHRINKS, out)
+    _weigh(source, users, moments, pairs[~long], _NO_ORDER, out)
     if long.any():
         for own in np.split(pairs[long], np.flatnonzero(np.diff(people[long])) + 1):
             by_time = np.argsort(history.times[history.span(users[own[0]])], kind="stable")
-            _weigh(source, users, moments, own, by_time, _SPANS, _SHRINKS, out)
+            _weigh(source, users, moments, own, by_time, out)
 
 
 @vector_kernel
@@ -37,8 +37,6 @@ def _weigh(
     moments: Floats,
     pairs: Offsets,
     by_time: Offsets,
-    spans: Floats,
-    shrinks: Floats,
     out: Singles,
 ) -> None:
     """`by_time` orders one user's history. It is empty if every history fits in the window."""
@@ -72,8 +70,8 @@ def _weigh(
         near_stamps, near, near_predictions = stamps[low:], residuals[low:], predictions[low:]
         for at in range(size):
             gaps[at] = abs(near_stamps[at] - moment)
-        for level in range(len(spans)):
-            span = np.float32(spans[level])
+        for level in range(len(_SPANS)):
+            span = np.float32(_SPANS[level])
             mass = residual = prediction = np.float32(0)
             for at in range(size):
                 weight = span / (span + gaps[at])
@@ -81,7 +79,7 @@ def _weigh(
                 mass += weight
                 residual += weight * near[at]
                 prediction += weight * near_predictions[at]
-            shrunk = mass + shrinks[level]
+            shrunk = mass + _SHRINKS[level]
             out[pair, TIMED + level] = residual / shrunk
             if level == 0:
                 out[pair, TIMED + 3] = (prediction - mass * out[pair, 0]) / shrunk

@@ -12,10 +12,10 @@ from surepick.models.factor.prior import Prior, Units, activity, solve
 from surepick.models.factor.side import Side
 
 # Variances are in units of the ratings' own. Each learned one is drawn towards its usual value.
-_BIAS_VARIANCE, _FIRST_VARIANCE, _USUAL_VARIANCE, _USUAL_ROWS = 0.2, 0.1, 0.05, 20
-_USUAL_PENALTY, _USUAL_FEATURES = 100, 2
+_BIAS_VARIANCE, _FIRST_VARIANCE, _USUAL_VARIANCE, _USUAL_ROWS = 0.2, 0.1, 0.05, 50
+_USUAL_PENALTY, _USUAL_FEATURES = 60, 5
 _INTERCEPT = 5.0  # A large feature is hardly penalised.
-_PACE = 0.6  # A step treats the columns as independent, so a full one can overshoot.
+_PACE = 0.7  # A step treats the columns as independent, so a full one can overshoot.
 
 
 class Learner:
@@ -117,10 +117,13 @@ class Learner:
     def gaps(self) -> Singles:
         return self.side.means - self.prior_means
 
-    def moments(self, table: Singles) -> Array:
-        """The mean over rows of the second moments of `table`, which is as unsure as the means."""
-        moments = gram(table, self.evidence) + np.diag(self.evidence @ self.side.variances + 1e-9)
-        return np.asarray(moments[: self.size, : self.size])
+    def moments(self) -> tuple[Array, Array]:
+        """The factors' mean over the rows, and the Cholesky root of their covariance."""
+        means, factors = self.side.means, slice(1, self.size)
+        centre = (self.evidence @ means).astype(np.float64)
+        spread = gram(means, self.evidence) - np.outer(centre, centre)
+        spread += np.diag(self.evidence @ self.side.variances + 1e-6)
+        return centre[factors], np.linalg.cholesky(spread[factors, factors])
 
     def change_axes(self, turn: Array, offset: Array) -> None:
         """Replace each vector x by (x + offset) @ turn."""
@@ -131,9 +134,7 @@ class Learner:
         means += offset
         self.prior_means += offset
         self.coefficients = self.coefficients @ wide + np.outer(self.constant, offset)
-        # The bias has lost what the factors said about it, so they add nothing to its variance.
         squared = wide * wide
-        squared[1:, 0] = 0
         self.side = self.side._replace(means=means, variances=self.side.variances @ squared)
         self.variances = self.variances @ squared[:size, :size]
         self.penalties = 1 / (1 / self.penalties @ squared[:size, :size])
@@ -151,18 +152,16 @@ class Learner:
 def align(users: Learner, items: Learner) -> None:
     """Choose the axes on which a variance per column best stands in for a covariance.
 
-    Both sides' factors become uncorrelated and equally large, and say nothing about how far a bias
-    lies from its prior. No prediction changes.
+    Both sides' factors become centred, uncorrelated and equally large. No prediction changes.
     """
     sides = (users, items)
-    user_root, item_root = (np.linalg.cholesky(s.moments(s.side.means)[1:, 1:]) for s in sides)
+    (user_centre, user_root), (item_centre, item_root) = (side.moments() for side in sides)
     left, strengths, right = np.linalg.svd(user_root.T @ item_root)
     turns = [item_root @ right.T / np.sqrt(strengths), user_root @ left / np.sqrt(strengths)]
-    spreads = [side.moments(side.gaps()) for side in sides]
-    slopes = [np.linalg.solve(spread[1:, 1:], spread[0, 1:]) for spread in spreads]
+    centres = [user_centre, item_centre]
 
-    # With s and t the slopes: (a − p·s) + (b − q·t) − s·t + (p + t)·(q + s) = a + b + p·q.
-    for side, factors, own, other in zip(sides, turns, slopes, slopes[::-1], strict=True):
+    # With p and q measured from their centres s and t, the biases take up p·t, q·s and s·t.
+    for side, factors, own, other in zip(sides, turns, centres, centres[::-1], strict=True):
         turn = np.eye(side.size)
-        turn[1:, 0], turn[1:, 1:] = -own, factors
-        side.change_axes(turn, np.r_[own @ other / 2, other])
+        turn[1:, 0], turn[1:, 1:] = other, factors
+        side.change_axes(turn, np.r_[own @ other / 2, -own])

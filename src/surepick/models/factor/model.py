@@ -43,7 +43,7 @@ class Factor(BuiltIn):
         self.rank, self.sweeps = rank, sweeps
 
     def fit(self, data: Interactions) -> Self:
-        rank = self.rank or (31 if data.n_ratings > 400_000 else 15)
+        rank = self.rank or _rank(data)
         self.learned = learn(data, rank, _n_features(data, rank), self.sweeps or _SWEEPS)
         self.data = data
         return self
@@ -121,6 +121,12 @@ class Factor(BuiltIn):
         model = copy(self)
         model.learned, model.data = learned, data
         return model
+
+
+def _rank(data: Interactions) -> int:
+    """Sparse ratings support few factors. With the bias, these fill whole lanes."""
+    rows = np.count_nonzero(data.by_user.counts) + np.count_nonzero(data.by_item.counts)
+    return 31 if data.n_ratings > 22 * rows else 15
 
 
 def _n_features(data: Interactions, rank: int) -> int:

@@ -19,8 +19,8 @@ from surepick.models.factor.side import Side
 
 _CHUNK = 64  # Ratings gathered at a time, to stay in the first-level cache.
 # Variational Bayes counts the other side's variances in full, and so prunes weak factors that
-# would have helped. At this share it is about as accurate as Gibbs sampling.
-DOUBT = 0.7
+# would have helped. Only the estimate of the noise counts more than this share.
+DOUBT = 0.65
 
 
 @vector_kernel
@@ -72,7 +72,7 @@ def solve_rows(
             _gather(other, places, weights, targets, count, plain, weighted, moments, doubts)
             _add_products(matrix, width, size, weighted, plain, count)
         # The other side's bias is part of the target, and a constant 1 takes its place.
-        squares += DOUBT * doubts[0]
+        squares += doubts[0]
         moments[0], doubts[0] = target_sum, 0
 
         for column in range(size):
@@ -91,6 +91,7 @@ def solve_rows(
             own.variances[row, column] = variance
             strain = value * (prior_means[row, column] - value) - variance
             squares += noise + ridges[column] * strain - value * moments[column]
+            squares += (1 - DOUBT) * doubts[column] * (value * value + variance)
         misfits[row] = max(squares, 0.0)
         own.counts[row] = rows.stops[row] - rows.starts[row]
         own.averages[row] = rating_sum / (own.counts[row] + 2)
