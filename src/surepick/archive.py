@@ -119,6 +119,7 @@ def _contents(snapshot: Snapshot) -> dict[str, Any]:
         "seen": data.seen.packed()._asdict(),
         "withheld": snapshot.withheld and snapshot.withheld._asdict(),
         "items": {"habits": forecaster.items.habits, "counts": forecaster.items.counts},
+        "bookmark": snapshot.bookmark,
         "horizon": forecaster.horizon,
         "picks": forecaster.picks and forecaster.picks.state(),
         "calibration": forecaster.calibration and forecaster.calibration.state(),
@@ -149,7 +150,7 @@ def _snapshot(saved: dict[str, Any], outside: Model | None) -> Snapshot:
     items = Items(**saved["items"])
     forecaster = Forecaster(data, model, picks, items, population, saved["horizon"], calibration)
     withheld = saved["withheld"] and _rows(saved["withheld"], len(item_ids))
-    return Snapshot(user_ids, item_ids, catalogue, forecaster, withheld)
+    return Snapshot(user_ids, item_ids, catalogue, forecaster, withheld, saved["bookmark"])
 
 
 def _is_ours(model: object) -> bool:

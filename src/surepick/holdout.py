@@ -71,6 +71,8 @@ def fold(data: Interactions, number: int) -> Fold:
     at_random &= ~whole
     used = np.union1d(np.flatnonzero(at_random), special)
     times = rows.times[used] if data.has_times else np.full(len(used), np.nan)
+    # Those made new on purpose stand for people and items yet to come, who differ from past ones.
+    times[np.isin(used, np.r_[by_item, arriving])] = np.nan
     sample = Sample(
         users[used], rows.ids[used], rows.values[used], times, tune[used], at_random[used]
     )

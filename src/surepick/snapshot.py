@@ -27,6 +27,7 @@ class Snapshot:
     catalogue: Catalogue
     forecaster: Forecaster
     withheld: Rows | None = None  # Ratings that a fit with refit=False has not learned from.
+    bookmark: str = ""  # How far into a service's log these ratings reach.
 
     @property
     def data(self) -> Interactions:

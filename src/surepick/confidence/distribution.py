@@ -22,7 +22,7 @@ _PRIOR_RATINGS = 4.0
 # Before any evidence: the overall shares of the bins, leaning towards the prediction.
 PRIOR_WEIGHTS = np.array([0, -0.25, 0, 0, 1, 0, 0, 0, 0, 0])
 RIDGE = 60.0
-_OWN_FEATURES = 20
+_OWN_FEATURES = 22
 
 _USUAL, _LATER, _FEW, _NEW_USER, _NEW_ITEM = (
     int(group)
@@ -164,9 +164,11 @@ def _describe(
         features[row, 7] = users[user, COUNT] == 0
         features[row, 8] = items[item, COUNT] == 0
         features[row, 9] = predicted * users[user, LOG_SPREAD]
+        features[row, 10] = later * users[user, NOVELTY]
+        features[row, 11] = later * items[item, NOVELTY]
         for at in range(LOG_COUNT, _SUMMARIES):
-            features[row, 9 + at] = users[user, at]
-            features[row, 14 + at] = items[item, at]
+            features[row, 11 + at] = users[user, at]
+            features[row, 16 + at] = items[item, at]
         for at in range(signals.shape[1]):
             features[row, _OWN_FEATURES + at] = signals[row, at]
 

@@ -1,0 +1,245 @@
+import copy
+import threading
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import surepick
+from surepick import SurepickError
+from surepick.data.synthetic import synthetic_ratings
+from tests.outside import ItemMean, SavedItemMean
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    return synthetic_ratings(20_000, 500, 200)
+
+
+@pytest.fixture(scope="module")
+def fitted(ratings):
+    return surepick.fit(ratings)
+
+
+@pytest.fixture
+def rec(fitted):
+    return copy.copy(fitted)
+
+
+def test_ids_match_as_text(rec):
+    assert_frame_equal(rec.recommend(42), rec.recommend("42"))
+    assert_frame_equal(rec.recommend(42), rec.recommend([42.0]))
+    assert set(rec.recommend("042")["basis"]) == {"new user"}
+    assert rec.recommend([42, "042"], n=1)["user"].to_list() == ["42", "042"]
+
+
+def test_titles_name_items(rec):
+    assert_frame_equal(rec.similar("Item 7"), rec.similar(7))
+    assert_frame_equal(rec.predict([(1, "Item 7")]), rec.predict([(1, 7)]))
+    with pytest.raises(SurepickError, match="Item 7"):
+        rec.explain(1, "Itme 7")
+
+
+def test_ranking_by_prediction_finds_the_true_best(rec):
+    unseen = sorted(set(range(1, 201)) - set(rec.history(3)["item"]))
+    best = rec.predict(pl.DataFrame({"user": 3, "item": unseen}))["predicted"].top_k(10)
+    listed = rec.recommend(3, rank_by="predicted")["predicted"]
+    assert listed.to_list() == pytest.approx(best.sort(descending=True).to_list(), abs=1e-4)
+
+
+def test_a_long_list_holds_every_unseen_item_and_says_it_is_short(rec, caplog):
+    assert len(rec.recommend(3, n=10**9)) == 200 - len(rec.history(3))
+    assert "Too few unseen items" in caplog.text
+
+
+@pytest.mark.parametrize("rank_by", ["pick", "predicted"])
+def test_filters_apply_before_the_cut(rec, rank_by):
+    def items(**filters):
+        return set(rec.recommend("nobody", rank_by=rank_by, **filters)["item"])
+
+    tagged = items(tags="KIND 2")
+    assert len(tagged) == 10 and {item % 5 for item in tagged} == {2}
+    assert items(tags=["kind 2", "taste 0"]) == {37, 97, 157}
+    assert items(only=[199, "Item 200"]) == {199, 200}
+    assert items(only=[]) == set()
+    assert len(items(exclude=items()) - items()) == 10
+    top = items()
+    rec.update(items=pl.DataFrame({"item": list(top), "available": False}))
+    assert len(items() - top) == 10 and not items(only=top)
+
+
+def test_filters_can_differ_by_user(rec):
+    top = rec.recommend([1, 2], n=1)
+    denied = rec.recommend([1, 2], n=1, exclude=top.head(1).select("user", "item"))
+    assert (denied["item"] == top["item"]).to_list() == [False, True]
+    allowed = rec.recommend(["x", "y", "z"], only={"x": [5, 6], "y": [7]})
+    assert sorted(allowed.select("user", "item").rows()) == [("x", 5), ("x", 6), ("y", 7)]
+
+
+def test_similar_items_obey_filters_and_share_a_taste(rec):
+    alike = rec.similar(13, n=5)
+    assert 13 not in alike["item"] and alike["similarity"].is_sorted(descending=True)
+    assert (alike["item"] % 12 == 1).sum() >= 3
+    assert set(rec.similar(13, tags="kind 0")["item"] % 5) == {0}
+
+
+def test_fill_pads_a_promised_list_with_marked_rows(rec):
+    promised, filled = rec.recommend_all(risk=0.1), rec.recommend_all(risk=0.1, fill=True)
+    assert 0 < len(promised) < len(filled) == 5000
+    assert_frame_equal(filled.filter("promised").drop("promised"), promised)
+    assert not filled.select("user", "item").is_duplicated().any()
+
+
+def test_an_unsupported_risk_names_the_lowest_that_is(rec, caplog):
+    lowest = rec.info()["lowest_risk"][0]
+    assert rec.recommend_all(risk=lowest - 0.002).is_empty()
+    assert f"The lowest that it can support is {lowest:g}" in caplog.text
+    assert not rec.recommend_all(risk=lowest).is_empty()
+
+
+def test_the_distribution_agrees_with_p_like_and_its_median(rec):
+    pairs = [(user, user + 3) for user in range(1, 50)]
+    by_pair = rec.distribution(pairs).group_by("user", maintain_order=True)
+    summary = by_pair.agg(
+        total=pl.col("probability").sum(),
+        liked=pl.col("probability").filter(pl.col("rating") >= 4).sum(),
+        middle=pl.col("rating").filter(pl.col("probability").cum_sum() >= 0.5).first(),
+        median=pl.col("median").first(),
+    )
+    np.testing.assert_allclose(summary["total"], 1)
+    np.testing.assert_allclose(summary["liked"], rec.predict(pairs)["p_like"], atol=1e-6)
+    assert summary["middle"].equals(summary["median"])
+
+
+def test_a_query_without_a_time_means_now(rec):
+    pairs = pl.DataFrame({"user": range(1, 100), "item": 5})
+    assert_frame_equal(rec.predict(pairs), rec.predict(pairs.with_columns(timestamp=1.9e9)))
+
+
+def test_views_stay_off_lists_and_are_never_ratings(rec):
+    top, count = rec.recommend(1, n=1)["item"][0], rec.info()["ratings"][0]
+    rated = rec.history(1).row(0, named=True)
+    rec.update(seen=[(1, top), (1, rated["item"])])
+    assert top not in rec.recommend(1)["item"]
+    assert rec.info()["ratings"][0] == count
+    assert rec.history(1).row(0, named=True) == rated
+
+
+def test_the_latest_rating_wins_in_whatever_order_they_arrive(rec):
+    def rate(rating, when):
+        rec.update(pl.DataFrame({"user": "z", "item": 1, "rating": rating, "timestamp": when}))
+        return rec.history("z")["rating"].to_list()
+
+    assert [rate(5, 1.7e9), rate(1, 1.6e9), rate(2, 1.8e9)] == [[5], [5], [2]]
+    rec.update([("z", 1, 3)])
+    assert rec.history("z")["rating"].to_list() == [3]
+
+
+def test_a_refused_update_changes_nothing(rec):
+    before = rec.info()
+    with pytest.raises(SurepickError, match="outside the scale"):
+        rec.update([("z", 1, 5), ("z", 2, 50)], items=pl.DataFrame({"item": [900], "title": "A"}))
+    assert_frame_equal(rec.info(), before)
+
+
+def test_queries_see_a_change_whole_or_not_at_all(rec):
+    def rate():
+        for start in range(1, 60, 2):
+            rec.update([("z", start, 5), ("z", start + 1, 1)])
+
+    writer = threading.Thread(target=rate)
+    writer.start()
+    while writer.is_alive():
+        assert len(rec.recommend("z", n=200)) % 2 == 0
+    assert len(rec.history("z")) == 60
+
+
+def test_a_forgotten_user_leaves_no_trace_in_the_file(rec, tmp_path):
+    mark = np.float64(3.141592).tobytes()
+    rec.calibrate([("ada@example.org", 3, 5), ("only-feedback", 3, 4)])
+    rec.update([("ada@example.org", 1, 3.141592)], seen=[("ada@example.org", 2)])
+    rec.save(tmp_path / "before")
+    assert mark in (tmp_path / "before").read_bytes()
+    rec.forget("ada@example.org")
+    rec.forget("only-feedback")
+    rec.save(tmp_path / "after")
+    content = (tmp_path / "after").read_bytes()
+    assert not any(trace in content for trace in (mark, b"ada@", b"only-feedback"))
+    assert surepick.load(tmp_path / "after").info()["feedback"][0] == 0
+
+
+def test_without_a_refit_withheld_ratings_are_still_held(ratings, tmp_path):
+    surepick.fit(ratings, "mbr", refit=False).save(tmp_path / "model")
+    rec, whole = surepick.load(tmp_path / "model"), surepick.fit(ratings, "mbr")
+    pairs = ratings.to_polars().head(500)
+    assert rec.info()["ratings"][0] == len(ratings)
+    assert rec.recommend_all().join(ratings.to_polars(), on=["user", "item"]).is_empty()
+    assert not rec.predict(pairs)["predicted"].equals(whole.predict(pairs)["predicted"])
+    rec.update(seen=[("z", 1)])
+    np.testing.assert_allclose(rec.predict(pairs)["predicted"], whole.predict(pairs)["predicted"])
+
+
+def test_an_outside_model_gains_lists_and_confidence(ratings):
+    model = ItemMean()
+    rec = surepick.fit(ratings, model)
+    assert not hasattr(model, "means")
+    mean = ratings.to_polars().filter(item=7)["rating"].mean()
+    rows = rec.predict([(1, 7), (1, 999)])
+    assert rows["predicted"][0] == pytest.approx(mean) and 1 < rows["predicted"][1] < 5
+    assert (rows["high"] - rows["low"])[0] < 4
+    assert len(rec.recommend(1)) == len(rec.recommend(1, rank_by="predicted")) == 10
+
+
+def test_a_missing_ability_is_named(ratings, tmp_path):
+    rec = surepick.fit(ratings, ItemMean())
+    for method, call in {
+        "fold_in": lambda: rec.recommend(history={1: 5}),
+        "updated": lambda: rec.update([(1, 1, 5)]),
+        "explain": lambda: rec.explain(1, 1),
+        "state": lambda: rec.save(tmp_path / "model"),
+    }.items():
+        with pytest.raises(SurepickError, match=f"ItemMean cannot .* `{method}`"):
+            call()
+
+
+def test_an_outside_model_loads_only_when_it_is_handed_over(ratings, tmp_path):
+    rec = surepick.fit(ratings, SavedItemMean())
+    rec.save(tmp_path / "model")
+    with pytest.raises(SurepickError, match="your own model, 'SavedItemMean'"):
+        surepick.load(tmp_path / "model")
+    loaded = surepick.load(tmp_path / "model", SavedItemMean())
+    assert_frame_equal(loaded.recommend(1), rec.recommend(1))
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        ({"n": 0}, "n must be a whole number"),
+        ({"n": 2.5}, "not 2.5"),
+        ({"risk": 10}, "risk must lie between 0 and 1"),
+        ({"coverage": float("nan")}, "coverage must lie"),
+        ({"rank_by": "best"}, "'pick' or 'predicted'"),
+        ({"tags": "kidn 2"}, "Did you mean 'kind 2'"),
+        ({"history": {1: 5}}, "either users or a history"),
+    ],
+)
+def test_bad_requests_name_the_remedy(rec, ask, message):
+    with pytest.raises(SurepickError, match=message):
+        rec.recommend(1, **ask)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("mrb", "Did you mean 'mbr'"),
+        ("mbr:delt=1", "no setting 'delt'"),
+        ("mbr:delta", "has no value"),
+        ("mbr:delta=wide", "must be a number"),
+        ("mbr:delta=nan", "must be a number"),
+        ("factor:rank=2.5", "whole number"),
+    ],
+)
+def test_bad_model_specs_name_the_remedy(spec, message):
+    with pytest.raises(SurepickError, match=message):
+        surepick.model(spec)
