@@ -94,6 +94,15 @@ class Recommender:
     def finder(self) -> ItemFinder:
         return self._snapshot.finder
 
+    @property
+    def bookmark(self) -> str:
+        """How far into a service's log the ratings reach. Saved, and kept by every change."""
+        return self._snapshot.bookmark
+
+    @bookmark.setter
+    def bookmark(self, bookmark: str) -> None:
+        self._change(lambda snapshot: replace(snapshot, bookmark=bookmark))
+
     def predict(self, pairs: Any, coverage: float = 0.9, *, history: Any = None) -> pl.DataFrame:
         """One row for each (user, item) pair, in order. With a `history`, items alone will do."""
         return self._asker(history).predictions(pair_table(pairs, history is None), coverage)
@@ -218,6 +227,20 @@ class Recommender:
     def history(self, user: Any) -> pl.DataFrame:
         """All that is held on someone: item, rating (null if only seen) and timestamp."""
         return results.history(self._snapshot, self._snapshot.find_user(user))
+
+    def held(self, pairs: Any) -> pl.DataFrame:
+        """For each pair of ids: `held`, `rating` and, if the model keeps times, `timestamp`."""
+        snapshot, table = self._snapshot, pair_table(pairs)
+        pair = snapshot.find_users(table["user"]), snapshot.item_ids.find(table["item"])
+        rated = snapshot.held.by_user
+        found = rated.positions(*pair)
+        columns = [pl.Series("held", (found >= 0) | (snapshot.held.seen.positions(*pair) >= 0))]
+        for name, values in (("rating", rated.values), ("timestamp", rated.times)):
+            if name == "rating" or snapshot.held.has_times:
+                column = np.full(len(found), np.nan)
+                column[found >= 0] = values[found[found >= 0]]
+                columns.append(pl.Series(name, column, nan_to_null=True))
+        return pl.DataFrame(columns)
 
     def users(self) -> pl.Series:
         """Everyone who has rated or seen something."""
