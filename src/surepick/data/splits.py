@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-import polars as pl
 
 from surepick.arrays import Array, Floats, Indices, Mask, padded
 from surepick.data.catalogue import Catalogue
@@ -118,7 +117,7 @@ def by_time(ratings: Ratings, test_share: float = 0.1) -> Split:
     """Everything after one moment. Ratings made at that very moment stay in training."""
     check_share("test_share", test_share)
     times = _times(ratings, "time")
-    cut = pl.Series(times[np.isfinite(times)]).quantile(1 - test_share)
+    cut = np.quantile(times[np.isfinite(times)], 1 - test_share, method="nearest")
     return _single(ratings, times > cut, f"the last {100 * test_share:g}% in time")
 
 
@@ -181,7 +180,7 @@ def _times(ratings: Ratings, split: str) -> Floats:
 
 
 def _among(bound: int, *indices: Indices) -> Mask:
-    found = np.arange(bound) == UNKNOWN
+    found: Mask = np.arange(bound) == UNKNOWN
     for some in indices:
         found[some] = True
     return found

@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from surepick.arrays import Array
 from surepick.evaluation import metrics
@@ -21,6 +21,7 @@ from surepick.evaluation.study import Study
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
 _GREY = "#8a939e"
+_IDEAL: dict[str, Any] = {"color": _GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -71,12 +72,14 @@ def accuracy_against_time(axes: Axes, study: Study) -> None:
     for label, look in _models(study, study.metrics[name].needs):
         estimate = study.estimate(label, study.metrics[name])
         _plot(axes, look, [study.outcomes[label].seconds], [estimate], markersize=7)
-    axes.set(xscale="log", xlabel="seconds", ylabel="RMSE" if name == "rmse" else "nDCG")
-    left, right = axes.get_xlim()
-    axes.set_xlim(left / 1.6, right * 1.6)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right < 50 * left else (1,)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set(xlabel="seconds", ylabel="RMSE" if name == "rmse" else "nDCG")
+    fastest, slowest = axes.dataLim.intervalx
+    if 0 < 10 * fastest < slowest:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    elif axes.containers:
+        axes.set_xlim(0, 1.1 * slowest)
 
 
 def reliability(axes: Axes, study: Study) -> None:
@@ -84,21 +87,24 @@ def reliability(axes: Axes, study: Study) -> None:
         rows, claimed, liked = study.outcomes[label].sums["bins"].sum(axis=0).T
         used = rows > 0
         _plot(axes, look, claimed[used] / rows[used], [(y,) for y in liked[used] / rows[used]])
-    _diagonal(axes, 1, 1, "claimed chance of liking", "share liked")
+    axes.axline((0, 0), slope=1, **_IDEAL)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="claimed chance of liking", ylabel="share liked")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
 
 
 def promised_against_realised(axes: Axes, study: Study) -> None:
     risks = sorted(study.questions.risks)
-    models = list(_models(study, "places"))
+    places, models = np.arange(len(risks)), list(_models(study, "places"))
     for number, (label, look) in enumerate(models):
-        # Side by side, so that the bars do not hide each other.
-        shift = 0.06 * risks[-1] * ((number + 0.5) / len(models) - 0.5)
+        beside = 0.7 * ((number + 0.5) / len(models) - 0.5)
         estimates = [study.estimate(label, metrics.realised_risk(risk)) for risk in risks]
-        _plot(axes, look, np.add(risks, shift), estimates)
-    if axes.containers:
-        right = 1.1 * risks[-1]
-        _diagonal(axes, right, max(right, axes.get_ylim()[1]), "promised risk", "realised risk")
-        axes.set_xticks(risks)
+        _plot(axes, look, places + beside, estimates, linestyle="none")
+    axes.hlines(risks, places - 0.45, places + 0.45, **_IDEAL)
+    axes.set_xticks(places, [f"{100 * risk:g}%" for risk in risks])
+    axes.set(xlabel="promised risk", ylabel="realised risk", ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(visible=False, axis="x")
 
 
 def error_by_activity(axes: Axes, study: Study) -> None:
@@ -118,7 +124,7 @@ def _activity_bands(study: Study) -> Iterator[tuple[str, Array]]:
     """New users, and then fifths of the others."""
     learned, tested = study.activity, study.tested > 0
     known = learned[tested & (learned > 0)]
-    fifths = np.quantile(known, [0, 0.2, 0.4, 0.6, 0.8], method="lower") if len(known) else []
+    fifths: Any = np.quantile(known, [0, 0.2, 0.4, 0.6, 0.8], method="lower") if len(known) else []
     for low, stop in pairwise(np.unique([0, *fifths, learned.max() + 1])):
         who = tested & (low <= learned) & (learned < stop)
         if who.any():
@@ -140,10 +146,3 @@ def _plot(axes: Axes, look: Look, across: Any, estimates: Any, **style: Any) -> 
         axes.errorbar(
             across, values, bars, color=look.colour, marker=look.marker, elinewidth=0.8, **style
         )
-
-
-def _diagonal(axes: Axes, right: float, top: float, across: str, up: str) -> None:
-    axes.axline((0, 0), slope=1, color=_GREY, linestyle="--", linewidth=1, zorder=1)
-    axes.set(xlim=(0, right), ylim=(0, top), xlabel=across, ylabel=up)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surepick.data.writing import replacing
 from surepick.evaluation.metrics import HIGHER
 from surepick.evaluation.study import Study
 from surepick.messages import SurepickError, require
@@ -79,7 +80,7 @@ def check_ready(path: str | Path) -> None:
     require("matplotlib", "report")
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise SurepickError(f"The report is a web page, so its name must end in .html: {path}")
-    if Path(path).is_dir() or not Path(path).parent.is_dir():
+    if (target := Path(path).expanduser()).is_dir() or not target.parent.is_dir():
         raise SurepickError(
             f"Cannot write the report to {path}. Name a file in an existing folder."
         )
@@ -113,10 +114,8 @@ def write(study: Study, path: str | Path, source: str | None) -> None:
         notes=study.notes(intervals=True),
         columns=[_COLUMNS[name] for name in _COLUMNS if _ranked(study, name)],
     )
-    try:
-        Path(path).write_text(page, "utf-8")
-    except OSError as error:
-        raise SurepickError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    with replacing(path) as aside:
+        aside.write_text(page, "utf-8")
 
 
 def _facts(study: Study) -> dict[str, str]:
@@ -153,7 +152,7 @@ def _findings(study: Study) -> Iterator[dict[str, Any]]:
                 "value": _cell(study, ranked[0], name).value,
                 "runner_up": runner_up,
                 "behind": runner_up is not None and _cell(study, runner_up, name).value,
-                "clear": runner_up is not None
+                "decisive": runner_up is not None
                 and _difference(study, runner_up, ranked[0], name).mark,
             }
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from surepick.arrays import Array, Floats, Indices, Mask, Offsets
 from surepick.confidence.bins import Bins
@@ -49,7 +47,7 @@ class Exam:
     def predictions(self, coverage: float) -> Sums:
         truth, scale, liked = self.test.values, self.test.scale, self._liked
         start = time.perf_counter()
-        rows = self.recommender.predict(self._pairs, coverage)
+        rows = self.recommender.predict(self.test, coverage)
         self.seconds += time.perf_counter() - start
         predicted, low, high, p_like = (
             rows[name].to_numpy() for name in ("predicted", "low", "high", "p_like")
@@ -75,7 +73,7 @@ class Exam:
 
     def lists(self, n: int, rank_by: str | None) -> Sums:
         start = time.perf_counter()
-        lists = self._ask(n, rank_by=rank_by)
+        lists = self._ask(n, None, rank_by)
         self.seconds += time.perf_counter() - start
         listing, rated = self._looked_up(lists)
         wanted = np.bincount(self.test.users, self._liked, len(self._counts))
@@ -89,8 +87,9 @@ class Exam:
         return sums
 
     def promises(self, n: int, risk: float, rank_by: str | None) -> Sums:
-        lists = self._ask(n, risk, rank_by=rank_by)
+        lists = self._ask(n, risk, rank_by)
         listing, rated = self._looked_up(lists)
+        self.reasons.pop("realised_risk", None)  # The table reports the last risk asked for.
         if lists.table.is_empty() and lists.reason:
             self.reasons["realised_risk"] = f"Every list is empty. {lists.reason}"
         counted = {"listed": None, "rated": rated, "disliked": rated & ~listing.liked}
@@ -109,17 +108,14 @@ class Exam:
         return np.ones(len(self.test), np.bool_)
 
     @cached_property
-    def _pairs(self) -> pl.DataFrame:
-        return self.test.to_polars().drop("rating")
-
-    @cached_property
     def _outcomes(self) -> Rows:
-        return Rows.of(self.test.users, self.test.items, len(self._counts), self._liked * 1.0)
+        return Rows.of(
+            self.test.users, self.test.items, len(self._counts), self._liked.astype(float)
+        )
 
-    @property
-    def _ask(self) -> Callable[..., Lists]:
+    def _ask(self, n: int, risk: float | None, rank_by: str | None) -> Lists:
         users = self.test.user_ids.take(np.flatnonzero(self._counts))
-        return partial(self.recommender.lists, users)
+        return self.recommender.lists(users, n, risk, rank_by=rank_by)
 
     def _by_user(self, users: Indices, **values: Array | None) -> Sums:
         return by_user(users, len(self._counts), **values)
@@ -137,10 +133,11 @@ class Exam:
         bins = Bins.of(self.test.scale)
         truth, medians, chances = bins.index(self.test.values), [], []
         for start in range(0, len(truth), _PAIRS_AT_ONCE):
-            rows = self.recommender.distribution(self._pairs.slice(start, _PAIRS_AT_ONCE))
+            block = np.arange(start, min(start + _PAIRS_AT_ONCE, len(truth)))
+            rows = self.recommender.distribution(self.test.take(block))
             firsts = np.arange(0, len(rows), len(bins))
             medians.append(rows["median"].to_numpy()[firsts])
-            chances.append(rows["probability"].to_numpy()[firsts + truth[start:][: len(firsts)]])
+            chances.append(rows["probability"].to_numpy()[firsts + truth[block]])
         return np.concatenate(medians), np.concatenate(chances)
 
     def _popularity(self) -> Floats:

@@ -98,7 +98,6 @@ def whole_recommender(trial: Trial, split: Split) -> Outcome:
     if exam.has_ratings:
         sums |= exam.predictions(coverage)
         for risk in risks:
-            exam.reasons.pop("realised_risk", None)
             sums |= exam.promises(n, risk, rank_by)
     own_order = default_order(trial.model)
     order = own_order if train.scale.span == 0 and own_order == "pick" else rank_by or own_order
@@ -176,7 +175,7 @@ def _overheard() -> Iterator[list[str]]:
             notices.append(record.getMessage())
         return False
 
-    log.addFilter(passes)
+    log.filters.insert(0, passes)  # Ahead of the filter by which a cluster relays notices.
     try:
         yield notices
     finally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from surepick.models import registry
 from surepick.models.protocol import BuiltIn, name_of
 
 _RISK = 0.1
+_FEWEST_ROWS = 30
 _FOLDS = 10
 _MOST_FOLDS_USED = 5
 _ENOUGH_VALIDATION_ROWS = 15_000
@@ -57,9 +59,13 @@ def tune(
             f"This is a viewing history, so it has no {metric}. Tune for the metric ndcg."
         )
     train = outer.train()
-    points = _points(_proposed(blank, train) if grid is None else grid)
-    specs = [_spec(spec_of(model, blank), point) for point in points]
-    models = {spec: _with(blank, point) for spec, point in zip(specs, points, strict=True)}
+    if len(outer.rows) < _FEWEST_ROWS:
+        raise SurepickError(
+            f"Tuning needs at least {_FEWEST_ROWS} ratings, and there are {len(outer.rows)}. "
+            "Keep the model's defaults."
+        )
+    grid = _proposed(blank, train) if grid is None else grid
+    models = {_spec(spec_of(model, blank), each): _with(blank, each) for each in _points(grid)}
 
     inner = splits.in_folds(train, _FOLDS, seed)
     wanted = math.ceil(_ENOUGH_VALIDATION_ROWS * _FOLDS / len(inner.rows))
@@ -71,12 +77,15 @@ def tune(
     searched = f"validation_{metric}"
     table = pl.DataFrame(
         [
-            pl.Series("model", specs),
-            *(pl.Series(key, [each[key] for each in points], strict=False) for key in points[0]),
-            pl.Series(searched, [_value(measure, outcomes[spec]) for spec in specs], pl.Float64),
-            pl.Series("seconds", [outcomes[spec].seconds for spec in specs]),
+            pl.Series("model", list(models)),
+            *(
+                pl.Series(key, [_setting(each, key) for each in models.values()], strict=False)
+                for key in grid
+            ),
+            pl.Series(searched, [_value(measure, each) for each in outcomes.values()], pl.Float64),
+            pl.Series("seconds", [each.seconds for each in outcomes.values()]),
         ]
-    ).unique("model", keep="first", maintain_order=True)
+    )
     table = table.sort(
         searched, descending=measure.better == HIGHER, nulls_last=True, maintain_order=True
     )
@@ -138,6 +147,12 @@ def _spec(base: str, point: Mapping[str, Any]) -> str:
     kept = [each for each in written.split(",") if each.partition("=")[0].strip() not in point]
     tried = [f"{key}={value}" for key, value in point.items() if value is not None]
     return f"{name}:{','.join(filter(None, kept + tried))}".rstrip(":")
+
+
+def _setting(model: Any, key: str) -> Any:
+    """As the model took it: a grid from the command line holds text."""
+    value = getattr(model, "settings", {}).get(key, getattr(model, key, None))
+    return value if value is None or isinstance(value, str | Real) else str(value)
 
 
 def _with(blank: Any, point: Mapping[str, Any]) -> Any:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from surepick.cluster import spread
 from surepick.data import splits
 from surepick.data.ratings import Ratings
 from surepick.data.reading import read_ratings
 from surepick.data.splits import Split
 from surepick.evaluation import trials
-from surepick.evaluation.jobs import run_jobs
 from surepick.evaluation.study import Study
 from surepick.evaluation.trials import Outcome, Questions, Trial
 from surepick.messages import SurepickError, check_count, check_share, did_you_mean
@@ -92,16 +94,17 @@ def compare(
 def labelled(models: Any) -> dict[str, Any]:
     """Unfitted models of our own, by distinct labels."""
     if isinstance(models, Mapping):
-        given = [(str(label), source) for label, source in models.items()]
+        given = list(models.items())
     else:
-        sources = models if isinstance(models, list | tuple) else [models]
-        given = [(None, source) for source in sources]  # type: ignore[misc]
+        given = [
+            (None, each) for each in (models if isinstance(models, list | tuple) else [models])
+        ]
     if not given:
         raise SurepickError("There are no models to evaluate. Name one, or leave `models` out.")
     found: dict[str, Any] = {}
     for label, source in given:
         model = unfitted(source)
-        label = stem = spec_of(source, model) if label is None else label
+        label = stem = spec_of(source, model) if label is None else str(label)
         for number in range(2, len(given) + 2):
             label = f"{stem} ({number})" if label in found else label
         found[label] = model
@@ -120,7 +123,7 @@ def spec_of(source: Any, model: Any) -> str:
 
 
 def outcomes_of(
-    procedure: Any,
+    procedure: Callable[[Trial, Any], Outcome],
     models: Mapping[str, Any],
     data: Split | Ratings,
     questions: Questions,
@@ -133,8 +136,8 @@ def outcomes_of(
         for label, model in models.items()
         for fold in range(count)
     ]
-    done: Sequence[Outcome] = run_jobs(trials.run, tasks, client, shared=data)
-    outcomes = [Outcome.pooled(done[at : at + count]) for at in range(0, len(done), count)]
+    done = spread(partial(trials.run, data=data), tasks, client)
+    outcomes = [Outcome.pooled(list(islice(done, count))) for _ in models]
     if all(outcome.failure for outcome in outcomes):
         raise SurepickError(outcomes[0].failure)
     return dict(zip(models, outcomes, strict=True))
@@ -178,8 +181,7 @@ def _study(
     else:
         study = Study(ratings, None, questions, risk, dict.fromkeys(named, Outcome()))
     if report is not None:
-        is_file = isinstance(source, str | Path) and Path(source).exists()
-        page.write(study, report, Path(source).name if is_file else None)
+        page.write(study, report, Path(source).name if isinstance(source, str | Path) else None)
     return study
 
 
