@@ -1,0 +1,104 @@
+"""What each kind of change does to a recommender."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from surepick.recommender import Recommender
+from surepick.service.log import Rating
+
+_RATINGS = pl.Schema(
+    {"user": pl.String, "item": pl.String, "rating": pl.Float64, "timestamp": pl.Float64}
+)
+_ITEMS = pl.Schema(
+    {
+        **dict.fromkeys(["item", "title", "imdb", "isbn"], pl.String()),
+        **{"year": pl.Int32(), "tags": pl.List(pl.String), "available": pl.Boolean()},
+    }
+)
+
+
+def digest(user: str) -> str:
+    """An erasure is logged under this, so that the id itself is gone too."""
+    return hashlib.sha256(user.encode()).hexdigest()
+
+
+def erase(recommender: Recommender, digests: set[str]) -> bool:
+    """Whether anyone was held."""
+    everyone = recommender.ratings().user_ids.values.drop_nulls().cast(pl.String)
+    erased = [user for user in everyone.to_list() if digest(user) in digests]
+    for user in erased:
+        recommender.forget(user)
+    return bool(erased)
+
+
+def describe(recommender: Recommender, rows: Sequence[dict[str, Any]]) -> None:
+    items: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        items.setdefault(row["item"], {}).update(row)
+    if items:
+        recommender.update(items=pl.DataFrame(list(items.values()), _ITEMS))
+
+
+def learn(recommender: Recommender, rows: Sequence[Rating]) -> None:
+    news = _news(recommender, rows)
+    rated = [row for row in news if row.rating is not None]
+    seen = [row for row in news if row.rating is None]
+    if feedback := [row for row in rated if row.shown and recommender.scale.span]:
+        recommender.calibrate(_table(feedback))
+    if news:
+        recommender.update(
+            _table(rated) if rated else None, seen=_table(seen)[:, :2] if seen else None
+        )
+
+
+def with_promises(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:
+    """A shown rating that names no risk was promised the one in its `p_like`."""
+    marked = [row._replace(promised=None) for row in rows]
+    # Backwards, so that the first rating of a pair is the one that counts.
+    firsts = {
+        row[:2]: at
+        for at, row in reversed(list(enumerate(rows)))
+        if row.shown and row.rating is not None
+    }
+    if firsts and recommender.scale.span:
+        pairs = _table([rows[at] for at in firsts.values()])[:, :2]
+        before, chances = recommender.held(pairs)["rating"], recommender.predict(pairs)["p_like"]
+        for at, earlier, p_like in zip(firsts.values(), before, chances, strict=True):
+            if earlier is None:
+                marked[at] = rows[at]._replace(promised=rows[at].promised or 1 - p_like)
+    return marked
+
+
+def _news(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:
+    """Each pair's last row, dated, unless it repeats what is held or is older.
+
+    Rows count one after another, so that the outcome does not depend on how they were batched.
+    """
+    held = recommender.held(_table(rows)[:, :2])
+    keeps_times = "timestamp" in held.columns
+    news: dict[tuple[str, str], Rating] = {}
+    for row, before in zip(rows, held.iter_rows(named=True), strict=True):
+        known, rating, then = before["held"], before["rating"], before.get("timestamp")
+        if earlier := news.get(row[:2]):
+            known, rating, then = True, earlier.rating, earlier.timestamp
+        repeats = row.rating == rating
+        if row.rating is None:
+            is_news, when = not known, None
+        elif not keeps_times:
+            is_news, when = not repeats, None
+        elif row.timestamp is None:
+            is_news, when = not repeats, max(row.received, then or 0)
+        else:
+            when = row.timestamp
+            is_news = then is None or when > then or (when == then and not repeats)
+        if is_news:
+            shown = row.shown or bool(earlier and earlier.shown)
+            news[row[:2]] = row._replace(timestamp=when, shown=shown)
+    return list(news.values())
+
+
+def _table(rows: Sequence[Rating]) -> pl.DataFrame:
+    return pl.DataFrame([row[:4] for row in rows], _RATINGS, orient="row")
