@@ -94,7 +94,7 @@ class Forecaster:
             fallback = self.population.mean + self.population.spread * lean
             predicted = np.where(np.isnan(predicted), fallback, predicted)
         predicted = np.minimum(np.maximum(predicted, self.data.scale.low), self.data.scale.high)
-        signals = np.require(signals, np.float32, ["C", "W"])
+        signals = np.ascontiguousarray(signals, np.float32)
         return Evidence(
             predicted, signals, affinity, later, slots, habits, items, self.items.habits
         )

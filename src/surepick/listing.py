@@ -24,6 +24,7 @@ from surepick.ranking import Cut
 
 # Filters that take away more than this share of all ratings make lists unlike the trial's.
 _NARROWING = 0.05
+_NOTHING = Rows.empty(1)
 
 
 class Listed(NamedTuple):
@@ -67,7 +68,9 @@ class Request:
 
     def listed(self, users: Indices, names: pl.Series, withheld: Rows | None) -> Listed:
         """Lists for `users`, whose ids as given are `names`."""
-        blocked = Rows.empty(len(users)) if withheld is None else withheld.select(users)
+        blocked = (
+            _NOTHING.select(np.zeros_like(users)) if withheld is None else withheld.select(users)
+        )
         own_terms = ~self.forecaster.knows(users) | (self.from_history or self._narrowed)
         if self.filters.exclude:
             denied = self.filters.exclude.rows(names).packed()

@@ -179,7 +179,7 @@ class Recommender:
             return make(one(1), results.nobody(snapshot, 1))
         if isinstance(users, str) or not isinstance(users, Iterable):
             if (user := snapshot.find_user(users)) != UNKNOWN:
-                return make(one(user), snapshot.user_ids.values[user : user + 1].alias("user"))
+                return make(one(user), snapshot.user_ids.values.slice(user, 1).alias("user"))
             users = [users]
         given = as_ids(users).drop_nulls().unique(maintain_order=True).alias("user")
         found = snapshot.find_users(given)

@@ -18,6 +18,7 @@ from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
 from surepick.data.rows import ABSENT, Rows
 from surepick.forecasting import Forecaster
+from surepick.frames import column, frame, positions
 from surepick.kernels import in_blocks
 from surepick.listing import Listed
 from surepick.messages import SurepickError, check_share, notice
@@ -45,7 +46,7 @@ class Asker:
     def predictions(self, pairs: pl.DataFrame, coverage: float) -> pl.DataFrame:
         check_share("coverage", coverage)
         names, users, items, forecast = self._forecast(pairs)
-        return pl.DataFrame([*names, *self._columns(users, items, forecast, coverage)])
+        return frame([*names, *self._columns(users, items, forecast, coverage)])
 
     def distributions(self, pairs: pl.DataFrame) -> pl.DataFrame:
         calibration = self.forecaster.calibration
@@ -63,7 +64,7 @@ class Asker:
         chances = forecast.chances.astype(float)
         return pl.DataFrame(
             [
-                *(column.gather(rows) for column in names),
+                *(name.gather(rows) for name in names),
                 *(pl.Series(name, np.tile(values, count)) for name, values in outcomes.items()),
                 pl.Series("probability", (chances / chances.sum(axis=1, keepdims=True)).ravel()),
                 pl.Series("median", bins.median(forecast.chances)[rows]),
@@ -76,14 +77,12 @@ class Asker:
     ) -> pl.DataFrame:
         slots = listed.slots
         columns = [
-            names.gather(slots),
-            pl.Series("rank", np.arange(1, len(slots) + 1) - slots.searchsorted(slots)),
+            names[positions(slots)],
+            column("rank", np.arange(1, len(slots) + 1) - slots.searchsorted(slots), pl.Int64),
             *item_columns(self.snapshot, listed.items),
             *self._columns(users[slots], listed.items, listed.forecast, coverage),
         ]
-        return pl.DataFrame(
-            [*columns, pl.Series("promised", listed.promised)] if marked else columns
-        )
+        return frame([*columns, pl.Series("promised", listed.promised)] if marked else columns)
 
     def explanation(self, user: int, item: int, n: int) -> pl.DataFrame:
         parts = able(self.forecaster.model, "explain", "explain").explain(user, item)
@@ -164,9 +163,9 @@ class Asker:
                     f"there is too little calibration data on them for a coverage of {coverage:g}."
                 )
             values = forecast.predicted, low, high, forecast.p_like.astype(np.float64)
-            columns = [pl.Series(name, column) for name, column in zip(names, values, strict=True)]
+            columns = list(map(column, names, values))
         extra: dict[str, Any] = model.columns(users, items) if hasattr(model, "columns") else {}
-        extras = (pl.Series(name, column, nan_to_null=True) for name, column in extra.items())
+        extras = (pl.Series(name, each, nan_to_null=True) for name, each in extra.items())
         return [*columns, self._basis(users, items), *extras]
 
     def _basis(self, users: Indices, items: Indices) -> pl.Series:
@@ -175,15 +174,15 @@ class Asker:
             new_user: Array | bool = len(data.by_user.ids) + len(data.seen.ids) == 0
         else:
             new_user = ~self.forecaster.knows(users)
-        return _BASES.gather(new_user + 2 * (self.forecaster.items.counts[items] == 0))
+        return _BASES[positions(new_user + 2 * (self.forecaster.items.counts[items] == 0))]
 
 
 def item_columns(snapshot: Snapshot, items: Indices) -> list[pl.Series]:
     """`item` and, where the catalogue has titles, `title`."""
-    at = pl.Series(items.astype(np.uint32))
-    columns = [snapshot.item_ids.values.gather(at).alias("item")]
+    at = positions(items)
+    columns = [snapshot.item_ids.values[at].alias("item")]
     if snapshot.catalogue.has_titles:
-        columns.append(snapshot.catalogue.details["title"].gather(at))
+        columns.append(snapshot.catalogue.details.get_column("title")[at])
     return columns
 
 
@@ -226,12 +225,12 @@ def summary(snapshot: Snapshot) -> pl.DataFrame:
 
 def nobody(snapshot: Snapshot, count: int) -> pl.Series:
     """The `user` column for a history."""
-    return snapshot.user_ids.values.clear(count).alias("user")
+    return snapshot.user_ids.values.new_from_index(UNKNOWN, count).alias("user")
 
 
 def spelled(ids: Ids, indices: Indices, given: pl.Series) -> pl.Series:
     """Known ids as the model spells them, and the others as they were given."""
-    known = ids.take(indices).alias(given.name)
+    known = ids.values[positions(indices)].alias(given.name)
     unknown = np.flatnonzero(indices == UNKNOWN)
     if len(unknown) == 0:
         return known

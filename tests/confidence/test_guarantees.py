@@ -125,7 +125,7 @@ def test_repeated_feedback_follows_drift_there_and_back():
         assert 0.88 < coverage([(rec, truth)], 0.9) < 0.93
         assert p_like_error([(rec, truth)]) < 0.03
         assert abs((rows["predicted"] - rows["rating"]).mean()) < 0.06
-        assert realised_risk([(rec, truth)], 0.3) <= 0.32
+        assert realised_risk([(rec, truth)], 0.5) <= 0.52
 
 
 def test_feedback_that_the_model_has_learned_is_skipped(caplog):

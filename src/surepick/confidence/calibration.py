@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,20 +51,16 @@ class Calibration:
             )
             predicted = predicted + self.bins.mean(chances - before)
             predicted = predicted.clip(self.bins.lows[0], self.bins.highs[-1])
-        p_like = np.minimum(np.einsum("ij->i", chances[:, self.bins.first_liked :]), 1)
+        p_like = np.minimum(chances[:, self.bins.first_liked :].sum(axis=1), 1)
         return Forecast(predicted, chances, p_like, groups)
 
     def interval(
         self, chances: Singles, groups: Indices, coverage: float
     ) -> tuple[Floats, Floats, list[str]]:
         """Low and high ends, and the groups that got the whole scale for want of data."""
-        limits = self.scores.thresholds(coverage)
-        if self.correction:
-            limits = self.correction.thresholds(coverage, limits)
+        limits, lacking = _thresholds(self.scores, self.correction, coverage)
         first, last = run_ends(chances, limits[groups])
-        unsupported = [
-            Group(at).label for at, limit in enumerate(limits) if not limit and at in groups
-        ]
+        unsupported = [Group(group).label for group in lacking if group in groups]
         return self.bins.lows[first], self.bins.highs[last], unsupported
 
     def with_feedback(self, feedback: Feedback | None) -> Calibration:
@@ -102,3 +99,14 @@ class Calibration:
                 correction["risk"] and RiskControl(**correction["risk"]),
             ),
         )
+
+
+@lru_cache(maxsize=8)
+def _thresholds(
+    scores: Scores, correction: Correction | None, coverage: float
+) -> tuple[Floats, list[int]]:
+    """Each group's λ, and the groups that have none."""
+    limits = scores.thresholds(coverage)
+    if correction:
+        limits = correction.thresholds(coverage, limits)
+    return limits, np.flatnonzero(limits[: Group.TIME_HIDDEN] == 0).tolist()
