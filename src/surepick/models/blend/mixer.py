@@ -8,11 +8,13 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Singles
 from surepick.kernels import in_blocks, kernel
+from surepick.models.blend.signals import NAMES
 from surepick.models.factor.lanes import LANES, add_product, load, spread, times, total
 
 _BLOCK = 8192
 _FEWEST_ROWS = 200  # Fewer cannot tell a correction from chance.
 _ROUNDS = 12
+_NOISE, _NOVELTY = NAMES.index("noise"), NAMES.index("user novelty")
 _USUAL_WEIGHTS = np.array([0.02, 0.01, 0.002])  # By degree, as a share of the errors' deviation.
 
 
@@ -26,19 +28,22 @@ class Mixer(NamedTuple):
     quadratic: Singles
 
     @classmethod
-    def neutral(cls, width: int) -> Mixer:
+    def neutral(cls) -> Mixer:
+        width = len(NAMES)
         low, high, linear = np.zeros((3, width), np.float32)
         return cls(low, high, 0.0, linear, np.zeros((width, width), np.float32))
 
     @classmethod
-    def learned(cls, signals: Singles, truth: Floats, precisions: Singles) -> Mixer:
+    def learned(cls, signals: Singles, truth: Floats) -> Mixer:
         n_rows, width = signals.shape
         if n_rows < _FEWEST_ROWS:
-            return cls.neutral(width)
+            return cls.neutral()
         centres = signals.mean(axis=0, dtype=np.float64)
         deviations = signals.std(axis=0, dtype=np.float64)
         scales = np.where(deviations > 1e-4, 1 / np.maximum(deviations, 0.05), 0)
         left, right = np.triu_indices(width)
+        # A new user's errors all lean the same way, so each of their rows says less.
+        precisions = np.exp(-signals[:, _NOISE]) / (1 + 10 * signals[:, _NOVELTY] ** 4)
         errors, roots = truth - signals[:, 0], np.sqrt(precisions / precisions.mean())
 
         def products(start: int, stop: int) -> Array:
@@ -63,7 +68,8 @@ class Mixer(NamedTuple):
     def slopes(self, signals: Singles) -> Singles:
         """Of the correction, at one pair's signals."""
         held = np.clip(signals, self.low, self.high)
-        return self.linear + (self.quadratic + self.quadratic.T) @ held
+        slopes = self.linear + (self.quadratic + self.quadratic.T) @ held
+        return slopes * np.float32(_trust(signals[_NOVELTY]))
 
 
 def _ridge(products: Array, degrees: Array, n_rows: int) -> Floats:
@@ -82,17 +88,25 @@ def _ridge(products: Array, degrees: Array, n_rows: int) -> Floats:
 
 
 @kernel
+def _trust(novelty: float) -> float:
+    """The share of the correction that is applied. For new users it rests on few people."""
+    return 1 - 0.6 * novelty**4
+
+
+@kernel
 def mix_rows(mixer: Mixer, signals: Singles, middle: float, quarter: float, out: Floats) -> None:
     width = signals.shape[1]
     held = np.empty(width, np.float32)
     for row in range(len(signals)):
         for column in range(width):
             held[column] = min(max(signals[row, column], mixer.low[column]), mixer.high[column])
-        value = signals[row, 0] + mixer.constant
+        correction = mixer.constant
         for at in range(0, width, LANES):
             slopes = load(mixer.linear, at)
             for column in range(width):
                 line = load(mixer.quadratic, column * width + at)
                 slopes = add_product(slopes, spread(held, column), line)
-            value += total(times(slopes, load(held, at)))
-        out[row] = middle + quarter * value
+            correction += total(times(slopes, load(held, at)))
+        out[row] = middle + quarter * (
+            signals[row, 0] + _trust(signals[row, _NOVELTY]) * correction
+        )

@@ -28,11 +28,11 @@ class Blend(BuiltIn):
 
     def __init__(self, rank: int | None = None, sweeps: int | None = None) -> None:
         self.factor = Factor(rank, sweeps)
-        self.mixer = Mixer.neutral(len(NAMES))
+        self.mixer = Mixer.neutral()
 
     def fit(self, data: Interactions) -> Self:
         self._take(copy(self.factor).fit(data))
-        self.mixer = Mixer.neutral(len(NAMES))
+        self.mixer = Mixer.neutral()
         return self
 
     def refit(self, data: Interactions) -> Self:
@@ -58,7 +58,7 @@ class Blend(BuiltIn):
     def learn_mix(self, signals: Array, truth: Floats) -> None:
         gauge, signals = self.source.gauge, np.asarray(signals, np.float32)
         truth = (truth - gauge.middle) / gauge.quarter
-        self.mixer = Mixer.learned(signals, truth, np.exp(-signals[:, NAMES.index("noise")]))
+        self.mixer = Mixer.learned(signals, truth)
 
     def mix(self, signals: Array) -> Floats:
         out, quarter = np.empty(len(signals)), self.factor.data.scale.span / 4

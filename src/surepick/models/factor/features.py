@@ -28,10 +28,14 @@ class Links(NamedTuple):
     def of(cls, tables: Sequence[Rows], vectors: Singles) -> Self:
         return cls(tables, np.arange(len(vectors), dtype=np.int32), vectors)
 
+    @property
+    def counts(self) -> Array:
+        return np.asarray(sum(table.counts for table in self.tables))
+
     def pooled(self) -> Singles:
         """For each row, the sum of its ids' vectors over the root of their number."""
         sums = _sums(self.tables, self.slots, self.vectors)
-        sums *= _shares(self.tables)
+        sums *= _shares(self.counts)
         return sums
 
 
@@ -65,7 +69,7 @@ def embedded(rows: Rows, transposed: Rows, size: int, rng: np.random.Generator) 
     Randomised subspace iteration. Busy rows and popular ids are damped, or they would be the axes.
     """
     damping = ((transposed.counts[:, None] + 5) ** -0.25).astype(np.float32)
-    shares = _shares([rows]) ** 2
+    shares = _shares(rows.counts) ** 2
     ids, owners = (np.arange(table.n_rows, dtype=np.int32) for table in (transposed, rows))
     width = whole_lanes(min(size, rows.n_rows, transposed.n_rows))
     axes = rng.random((transposed.n_rows, width), np.float32) - np.float32(0.5)
@@ -93,6 +97,5 @@ def _sums(tables: Sequence[Rows], slots: Indices, vectors: Singles) -> Singles:
     return sums
 
 
-def _shares(tables: Sequence[Rows]) -> Singles:
-    counts = np.maximum(sum(table.counts for table in tables), 1)
-    return np.asarray(counts[:, None] ** -0.5, np.float32)
+def _shares(counts: Array) -> Singles:
+    return np.asarray(np.maximum(counts, 1)[:, None] ** -0.5, np.float32)

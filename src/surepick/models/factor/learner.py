@@ -41,6 +41,9 @@ class Learner:
         trend = np.stack([np.ones_like(self.active), activity(self.rows, self.activity_range)], 1)
         raw = np.concatenate([trend, *(link.pooled() for link in self.links)], axis=1)
         self.ends = np.cumsum([2, *(link.vectors.shape[1] for link in self.links)])
+        # A new row that is asked about is more likely to turn out busy than quiet.
+        chances = self.rows.counts.astype(np.float32) ** 0.75
+        self.centres = chances @ raw / max(chances.sum(), 1)
         products = gram(raw, self.evidence)
         spreads = np.maximum(np.diag(products) - products[0] ** 2, 0)
         scales = np.r_[_INTERCEPT, np.ones(len(spreads) - 1)]
@@ -143,7 +146,10 @@ class Learner:
         """The prior, and the influence of each id of each link."""
         trend, *slopes = np.split(self.basis @ self.coefficients, self.ends[:-1])
         influences = [link.vectors @ part for link, part in zip(self.links, slopes, strict=True)]
-        return Prior(self.activity_range, trend, self.variances, self.penalties), influences
+        typical = self.centres[2 : self.ends[1]] @ slopes[0]
+        typical += (self.centres[1] + np.ptp(self.activity_range) / 2) * trend[1]
+        prior = Prior(self.activity_range, trend, typical, self.variances, self.penalties)
+        return prior, influences
 
     def _by_column(self, factor_variance: float) -> Singles:
         return np.array([_BIAS_VARIANCE] + [factor_variance] * (self.size - 1), np.float32)

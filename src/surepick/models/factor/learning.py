@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Singles
+from surepick.arrays import Array, Singles
 from surepick.data.interactions import Interactions
 from surepick.data.rows import Rows
 from surepick.kernels import in_threads
 from surepick.messages import progress
 from surepick.models.factor.features import Links, embedded
 from surepick.models.factor.learner import Learner, align
-from surepick.models.factor.prior import Prior, Units
+from surepick.models.factor.prior import Prior, Units, solve
 from surepick.models.factor.side import Side
 
 _LONG_FIT = 3_000_000  # Ratings from which each sweep is reported.
@@ -36,6 +36,20 @@ class Learned(NamedTuple):
             Links([raters], self.users.slots, self.users.influences),
             Links.of([tags], self.tag_influences),
         ]
+
+    def solved_users(self, rated: Rows, seen: Rows) -> Side:
+        """Users with these histories, given the items. They have no influence."""
+        return self._solved(rated, self.user_links(rated, seen), self.user_prior, self.items)
+
+    def solved_items(self, data: Interactions, items: Array) -> Side:
+        raters = data.by_item.select(items)
+        links = self.item_links(raters, data.tags.select(items))
+        return self._solved(raters, links, self.item_prior, self.users)
+
+    def _solved(self, rows: Rows, links: list[Links], prior: Prior, other: Side) -> Side:
+        side = Side.blank(rows.n_rows, other.means.shape[1])
+        solve(side, rows, other, prior.means(rows, links), prior.variances, self.units)
+        return side
 
 
 def learn(
@@ -63,11 +77,15 @@ def learn(
         units = units._replace(noise=(misfit + _USUAL_RATINGS) / (data.n_ratings + _USUAL_RATINGS))
         if sweep < sweeps - 1:  # It only approximates the variances, so a solve must follow.
             align(users, items)
-    users.solve(items.side, units)  # Last, so that each user is what folding in would make them.
 
     (user_prior, (of_items,)), (item_prior, (of_users, of_tags)) = users.result(), items.result()
     sides = users.side._replace(influences=of_users), items.side._replace(influences=of_items)
-    return Learned(*sides, user_prior, item_prior, of_tags, units)
+    learned = Learned(*sides, user_prior, item_prior, of_tags, units)
+    unrated = np.flatnonzero(data.by_item.counts == 0)
+    learned.items.means[unrated] = learned.solved_items(data, unrated).means
+    # Last, so that each user is what folding in would make them.
+    users_alone = learned.solved_users(data.by_user, data.seen)
+    return learned._replace(users=users_alone._replace(influences=of_users))
 
 
 def _deviation(data: Interactions) -> float:

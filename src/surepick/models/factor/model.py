@@ -8,12 +8,10 @@ import numpy as np
 
 from surepick.arrays import Floats, Indices, Singles, padded
 from surepick.data.interactions import Change, Interactions
-from surepick.data.rows import Rows
 from surepick.messages import SurepickError
 from surepick.models.factor.explanation import explained
-from surepick.models.factor.features import Links
 from surepick.models.factor.learning import Learned, learn
-from surepick.models.factor.prior import Prior, Units, solve
+from surepick.models.factor.prior import Prior, Units
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import predict_pairs
 from surepick.models.protocol import BuiltIn, Explanation, State
@@ -68,7 +66,7 @@ class Factor(BuiltIn):
         return scores
 
     def fold_in(self, people: Interactions) -> Self:
-        users = _solved_users(self.learned, people.by_user, people.seen)
+        users = self.learned.solved_users(people.by_user, people.seen)
         return self._with(self.learned._replace(users=users), people)
 
     def updated(self, data: Interactions, change: Change) -> Self:
@@ -135,27 +133,13 @@ def _n_features(data: Interactions, rank: int) -> int:
     return min(8 * (rank + 1), 128 if rows < 100_000 else 64 if rows < 700_000 else 32)
 
 
-def _solved(rows: Rows, links: list[Links], prior: Prior, other: Side, units: Units) -> Side:
-    side, means = Side.blank(rows.n_rows, other.means.shape[1]), prior.means(rows, links)
-    solve(side, rows, other, means, prior.variances, units)
-    return side
-
-
-def _solved_users(learned: Learned, rated: Rows, seen: Rows) -> Side:
-    links = learned.user_links(rated, seen)
-    return _solved(rated, links, learned.user_prior, learned.items, learned.units)
-
-
 def _with_users(learned: Learned, data: Interactions, users: Indices) -> Learned:
-    solved = _solved_users(learned, data.by_user.select(users), data.seen.select(users))
+    solved = learned.solved_users(data.by_user.select(users), data.seen.select(users))
     return learned._replace(users=_merged(learned.users, users, solved))
 
 
 def _with_items(learned: Learned, data: Interactions, items: Indices) -> Learned:
-    raters = data.by_item.select(items)
-    links = learned.item_links(raters, data.tags.select(items))
-    solved = _solved(raters, links, learned.item_prior, learned.users, learned.units)
-    return learned._replace(items=_merged(learned.items, items, solved))
+    return learned._replace(items=_merged(learned.items, items, learned.solved_items(data, items)))
 
 
 def _merged(side: Side, rows: Indices, solved: Side) -> Side:

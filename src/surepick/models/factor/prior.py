@@ -23,16 +23,23 @@ class Units(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """A row's prior mean is linear in its activity and in the vectors of its links."""
+    """A row's prior mean is linear in its activity and in the vectors of its links.
+
+    The first link is whom or what it meets. A row that meets fewer than any did in training leans
+    towards the typical row, as the regression knows nothing about it.
+    """
 
     activity_range: Floats  # Of log(1 + ratings) in training. Nothing is known beyond it.
     trend: Singles  # The intercept, and the slope on activity.
+    typical: Singles  # What takes a row that meets nobody to the mean over the rows.
     variances: Singles  # Around the mean, of the bias and each factor.
     penalties: Singles  # On the regression, kept for a warm start.
 
     def means(self, rows: Rows, links: list[Links]) -> Singles:
         means: Singles = activity(rows, self.activity_range)[:, None] * self.trend[1]
         means += self.trend[0]
+        fewest = max(np.expm1(self.activity_range[0]), 1)
+        means += np.maximum(1 - links[0].counts[:, None] / fewest, 0) * self.typical
         for link in links:
             means += link.pooled()
         return means
