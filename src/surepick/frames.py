@@ -1,4 +1,4 @@
-"""Polars columns and tables by their cheapest route. For one list, building them is half the work."""
+"""Polars columns and tables by their cheapest route: for one list, they are half the work."""
 
 import polars as pl
 from polars.datatypes import DataTypeClass
