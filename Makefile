@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-install lint
 
 demo: .venv/demo
 	$(BIN)/surepick demo
 
 test: lint
 	$(BIN)/pytest -q -n 2
+
+test-install: .venv/dev
+	SUREPICK_TEST_INSTALL=1 $(BIN)/pytest -q tests/test_packaging.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
