@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import surepick
-from surepick.cli import demo, fitting, queries, serving, studies
+from surepick.cli import demo, fitting, papers, queries, serving, studies
 from surepick.cli.options import SeveralUsers
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,7 +36,7 @@ _PANELS = {
         *(queries.similar, queries.search, queries.history, serving.serve),
     ),
     "Change a model": (fitting.update, fitting.forget, fitting.calibrate, fitting.refit),
-    "Compare models": (studies.evaluate, studies.tune, studies.reproduce),
+    "Compare models": (studies.evaluate, studies.tune, papers.reproduce),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

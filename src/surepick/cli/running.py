@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NoReturn
 
 import typer
@@ -15,12 +17,17 @@ from surepick.messages import SurepickError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main() -> NoReturn:
     """The entry point of a process of our own."""
     sys.unraisablehook = _stop_if_interrupted
+    # Loading the libraries makes many lasting objects. Searching them for garbage, now and again
+    # at exit, would take a third of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     code = run(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # `run` has dealt with it, but Python would flush again and complain.
@@ -44,14 +51,18 @@ def run(words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (SurepickError, typer.TyperException, OSError, MemoryError) as error:
-        say(f"Error: {_described(error)}")
+        say(f"Error: {_described(error, words)}")
         return BAD_INPUT
     return 0
 
 
-def _described(error: Exception) -> str:
+def _described(error: Exception, words: Sequence[str]) -> str:
     if isinstance(error, typer.TyperException):
         problem = " ".join(error.format_message().split())
+        flags = getattr(getattr(error, "param", None), "opts", ())
+        values = [value for flag, value in pairwise(words) if flag in flags]
+        if values and values[-1] not in problem:
+            problem = problem.replace("Invalid value", f"Invalid value {values[-1]!r}", 1)
         command = getattr(getattr(error, "ctx", None), "command_path", "surepick")
         return f"{problem}{'' if problem.endswith(('.', '?')) else '.'} See `{command} --help`."
     if isinstance(error, OSError) and error.strerror:

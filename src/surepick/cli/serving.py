@@ -6,7 +6,6 @@ from typer import Option
 
 from surepick.cli import options as shared
 from surepick.cli.options import option
-from surepick.cli.terminal import stages_logged
 
 
 def serve(
@@ -27,5 +26,4 @@ def serve(
     """Serve lists, predictions and a web page over HTTP."""
     from surepick import service
 
-    with stages_logged():
-        service.serve(model, host, port, database, api_key)
+    service.serve(model, host, port, database, api_key)

@@ -1,7 +1,7 @@
 """Commands that study ratings and models."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument
 
@@ -9,9 +9,12 @@ import surepick
 from surepick.cli import files
 from surepick.cli import options as shared
 from surepick.cli.options import OUTPUT, given, option
-from surepick.cli.output import Destination, show
-from surepick.cli.terminal import progress_shown, say
-from surepick.messages import SurepickError, require
+from surepick.cli.output import Destination
+from surepick.cli.terminal import progress_shown
+from surepick.messages import SurepickError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 SPLITTING = "Splitting"
 
@@ -99,6 +102,13 @@ def evaluate(
 
     if split is not None and test is not None:
         raise SurepickError("Give --split or --test, not both.")
+    for flag, value, kinds in (
+        ("--folds", folds, ["kfold"]),
+        ("--test-share", test_share, ["random", "time"]),
+        ("--last", last, ["last"]),
+    ):
+        if value is not None and (test or (split or "random") not in kinds):
+            raise SurepickError(f"{flag} would be ignored. It needs --split {' or '.join(kinds)}.")
     inputs = ratings, items, seen, test
     destination = Destination.checked(format, output, *inputs)
     if report is not None:
@@ -113,12 +123,31 @@ def evaluate(
         tested = rating_table(test, shared.roles(columns)) if test and columns else test
         table = measure(
             held,
-            **given(models=models or None, split=split, test=tested, folds=folds, last=last),
+            models or None,
+            **given(split=split, test=tested, folds=folds, last=last),
             **given(test_share=test_share, n=n, coverage=coverage, risk=risk, like=like),
-            **given(rank_by=rank_by, seed=seed, intervals=intervals or None),
+            **given(rank_by=rank_by, seed=seed, intervals=None if compare else intervals),
             **given(report=report, client=client),
         )
-    destination.write(table)
+    destination.write(_for_reading(table) if destination.is_for_people else table)
+
+
+def _for_reading(scores: "pl.DataFrame") -> "pl.DataFrame":
+    """Each interval beside its metric, and no notes, which were given as notices."""
+    import polars as pl
+
+    for metric in [name for name in scores.columns if f"{name}_low" in scores.columns]:
+        names = metric, f"{metric}_low", f"{metric}_high"
+        cells = [
+            None if value is None else f"{value:.4f}" + _interval(low, high)
+            for value, low, high in scores.select(names).rows()
+        ]
+        scores = scores.drop(names[1:]).with_columns(pl.Series(metric, cells, pl.String))
+    return scores.drop("notes", strict=False)
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f" ({low:.3f} to {high:.3f})"
 
 
 def tune(
@@ -157,60 +186,3 @@ def tune(
         options = given(metric=metric, seed=seed, client=client)
         table = surepick.tune(held, model, values or None, **options)
     destination.write(table)
-
-
-def reproduce(
-    paper: Annotated[
-        Literal["vm-distance", "hcf-crs"],
-        Argument(metavar="PAPER", help="vm-distance or hcf-crs."),
-    ],
-    ratings: shared.RatingsFile,
-    seed: shared.Seed = 0,
-    part: Annotated[
-        int | None,
-        option(
-            "--table",
-            metavar="N",
-            help="Only this table. CSV, JSON and files get the first unless told.",
-            panel=OUTPUT,
-        ),
-    ] = None,
-    figures: Annotated[
-        str | None,
-        option("--figures", metavar="FILE.png", help="Draw vm-distance's figures.", panel=OUTPUT),
-    ] = None,
-    items: shared.Items = None,
-    seen: shared.Seen = None,
-    scale: shared.Scale = None,
-    columns: shared.Columns = None,
-    query: shared.Query = None,
-    format: shared.Format = None,
-    output: shared.Output = None,
-) -> None:
-    """Run a paper's experiments, with our figures beside the printed ones."""
-    from surepick.data.writing import replacing
-    from surepick.evaluation.papers import hcf_crs, vm_distance
-
-    destination = Destination.checked(format, output, ratings, items, seen)
-    if figures is not None:
-        if paper != "vm-distance" or Path(figures).suffix not in (".png", ".svg", ".pdf"):
-            raise SurepickError("--figures draws vm-distance's, into a .png, .svg or .pdf file.")
-        require("matplotlib", "report")
-        files.check_output(figures, (ratings, items, seen))
-    with progress_shown("Reading the ratings"):
-        held = shared.ratings(ratings, items, seen, scale, columns, query)
-        found = hcf_crs.reproduce(held, seed) if paper == "hcf-crs" else vm_distance.reproduce(held)
-    if figures is not None:
-        with replacing(figures) as aside:
-            vm_distance.draw(found).savefig(aside, format=Path(figures).suffix[1:])
-
-    numbered = dict(enumerate(found, 1))
-    if part is not None and part not in numbered:
-        raise SurepickError(f"There is no table {part}. Choose from 1 to {len(found)}.")
-    if not destination.is_for_people:
-        say(f"Table {part or 1} of {len(found)}: {numbered[part or 1]}")
-        destination.write(found[numbered[part or 1]])
-        return
-    for number in numbered if part is None else [part]:
-        show(f"\n{number}. {numbered[number]}\n\n")
-        destination.write(found[numbered[number]])

@@ -19,7 +19,14 @@ _GAP = "  "
 _WIDEST_ROW = 110  # The eye loses its way along a longer row of numbers.
 _NARROWEST_PROSE = 16
 _IDS = ("user", "item", "model")  # Text that is never broken over lines.
-_DECIMALS = {"predicted": 2, "p_like": 2, "seconds": 2, "effect": 3, "similarity": 3}
+_DECIMALS = {
+    "predicted": 2,
+    "p_like": 2,
+    "seconds": 2,
+    "fit_seconds": 2,
+    "effect": 3,
+    "similarity": 3,
+}
 
 
 class Column(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from surepick.messages import log
 
@@ -46,16 +46,8 @@ def _listening(hear: Callable[[str], None], notices: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
-@contextmanager
-def notices_shown() -> Iterator[None]:
-    with _listening(say, notices=True):
-        yield
-
-
-@contextmanager
-def stages_logged() -> Iterator[None]:
-    with _listening(say, notices=False):
-        yield
+def notices_shown() -> AbstractContextManager[None]:
+    return _listening(say, notices=True)
 
 
 @contextmanager
