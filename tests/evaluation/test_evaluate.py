@@ -14,6 +14,7 @@ from surepick.data import splits
 from surepick.data.synthetic import synthetic_ratings
 from surepick.evaluation import compare
 from surepick.evaluation.metrics import calibration_error, list_quality
+from surepick.messages import notice
 from tests.evaluation.outside_models import Constant, ItemMean
 
 RATINGS = synthetic_ratings(6000, 150, 120)
@@ -161,6 +162,18 @@ def test_each_notice_is_given_once(caplog):
     assert "Calibrating" not in caplog.text
 
 
+def test_a_notice_about_one_model_names_it(caplog):
+    class Talkative(Constant):
+        def fit(self, data):
+            notice("Hello.")
+            notice("Hello.")
+            super().fit(data)
+
+    found = evaluate(SMALL, [Talkative(5.0), "bias"], "loo")
+    assert [said for said in caplog.messages if "Hello" in said] == ["Talkative: Hello."]
+    assert found["notes"].to_list() == ["Hello.", None]
+
+
 def test_a_model_that_refuses_the_data_leaves_the_others_their_rows():
     class Fussy(Constant):
         def fit(self, data):
@@ -187,7 +200,12 @@ def test_a_few_users_give_no_interval():
     found = only_row(evaluate(synthetic_ratings(40, 3, 40), "bias", "loo", intervals=True))
     assert found["mae"] > 0
     assert found["mae_low"] is None
-    assert "too few users" in found["notes"]
+    assert "too few" in found["notes"]
+
+
+def test_a_sample_with_no_miss_is_not_called_certain():
+    found = only_row(evaluate(SMALL, ItemMean(), coverage=0.9999, intervals=True))
+    assert (found["coverage"], found["coverage_low"]) == (1, None)
 
 
 def test_pairing_tells_apart_models_whose_intervals_overlap():

@@ -108,6 +108,7 @@ def write(study: Study, path: str | Path, source: str | None) -> None:
         looks={label: charts.Look.of(number) for number, label in enumerate(study.outcomes)},
         findings=list(_findings(study)),
         tables=dict(_tables(study)),
+        orders=_orders(study),
         leader=ranked[0] if ranked else None,
         differences=_differences(study, ranked),
         charts={draw.__name__: charts.svg(draw, study) for draw in drawings},
@@ -132,6 +133,14 @@ def _facts(study: Study) -> dict[str, str]:
             "counts as liked": f"≥ {scale.like:g}",
         }
     return facts
+
+
+def _orders(study: Study) -> dict[str, list[str]]:
+    orders: dict[str, list[str]] = {}
+    for label, outcome in study.outcomes.items():
+        if outcome.rank_by:
+            orders.setdefault(outcome.rank_by, []).append(label)
+    return orders
 
 
 def _ranked(study: Study, name: str) -> list[str]:

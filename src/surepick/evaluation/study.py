@@ -16,6 +16,7 @@ from surepick.data.ratings import Ratings
 from surepick.data.splits import Split
 from surepick.evaluation import bootstrap
 from surepick.evaluation.metrics import (
+    NEITHER,
     OF_PREDICTIONS,
     Metric,
     Totals,
@@ -80,7 +81,11 @@ class Study:
     def estimate(self, label: str, metric: Metric) -> tuple[float | None, ...]:
         """A metric's value, and the ends of its interval."""
         value = metric.value(self._totals[label])
-        return value, *bootstrap.interval(value, metric.of(self.resamples[label]), 0, metric.most)
+        low, high = bootstrap.interval(value, metric.of(self.resamples[label]), 0, metric.most)
+        # No resample can show a miss if the sample has none, and that must not read as certainty.
+        return (
+            (value, None, None) if metric.better == NEITHER and low == high else (value, low, high)
+        )
 
     def risk_ratings(self, label: str) -> int | None:
         """How many test ratings stand behind the realised risk."""
@@ -160,7 +165,7 @@ class Study:
                 if values[name] is not None and self.estimate(label, metric)[1] is None
             ]
         ):
-            yield f"No interval for {', '.join(vague)}: too few users stand behind the figure."
+            yield f"No interval for {', '.join(vague)}: the test rows are too few or too alike."
         yield from outcome.notices
 
     def _why_no_errors(self) -> str:

@@ -78,7 +78,7 @@ def run(trial: Trial, data: Split | Ratings) -> Outcome:
         _rehearse(trial, data)
     with _overheard() as notices:
         try:
-            return replace(trial.procedure(trial, data), notices=tuple(notices))
+            return replace(trial.procedure(trial, data), notices=tuple(dict.fromkeys(notices)))
         except SurepickError as error:
             return Outcome(failure=str(error))
 
