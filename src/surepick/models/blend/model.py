@@ -17,6 +17,7 @@ from surepick.models.factor import Factor
 from surepick.models.protocol import BuiltIn, Explanation, State
 
 _BLOCK = 8192  # Pairs that are worth a thread.
+_NO_PARTS = np.empty(0, np.float32)
 _BATCH = 1 << 20  # Pairs whose signals `predict` holds at once.
 
 
@@ -107,9 +108,9 @@ class Blend(BuiltIn):
         signals = np.zeros((len(users), len(NAMES)), np.float32)
 
         def work(start: int, stop: int) -> None:
-            pairs, parts = order[start:stop], np.empty(MOST_COMPARED, np.float32)
+            pairs = order[start:stop]
             factor_signals(source, users, items, pairs, signals)
-            similar_signals(source, users, items, pairs, signals, parts)
+            similar_signals(source, users, items, pairs, signals, _NO_PARTS)
             if times is not None:
                 sitting_signals(source, users, times, pairs, signals)
 

@@ -1,7 +1,10 @@
 """The user's residuals on similar items: the part of their taste that is not linear in the factors.
 
-A rated item's weight is ((1 + cosine) / 2)¹⁶, between the items' half-whitened vectors.
+A rated item's weight is ((1 + cosine) / 2)¹⁶, between the items' half-whitened vectors. Only
+the bias and the leading factors are compared: one run of lanes, which stays in registers.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -16,19 +19,19 @@ from surepick.models.factor.lanes import (
     store,
     times,
     total,
+    transpose,
     zeros,
 )
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import aligned, expected
 
 MOST_COMPARED = 1024  # Of a longer history, this many evenly spaced ratings are read.
-_TILE = 4 * LANES
 _SHRINK = 1.0  # As if one identical item had no residual.
 
 
 def whitening(items: Side) -> Singles:
     """Weak factors say more about which items are alike than their size suggests."""
-    means = items.means[items.slots[items.counts[items.slots] > 0]]
+    means = items.means[items.slots[items.counts[items.slots] > 0], :LANES]
     sizes = np.sqrt(np.square(means).sum(axis=0) / max(len(means), 1))
     return np.asarray((sizes + sizes.max() / 100 + 1e-9) ** -0.5, np.float32)
 
@@ -39,13 +42,10 @@ def similar_signals(
 ) -> None:
     """For rows `pairs`, which keep each user together. Reads the prediction from `out`.
 
-    `parts`, of `MOST_COMPARED` values, is left with each rating's part in the last residual.
+    `parts` is empty, or has `MOST_COMPARED` places for each rating's part in the last residual.
     """
-    user_side, item_side, history, gauge = source.users, source.items, source.history, source.gauge
-    width = len(source.axes)
-    direction = aligned(width)
-    # The history's directions, in tiles whose rows are columns of the vectors.
-    tiles = aligned(MOST_COMPARED * width)
+    means, slots = source.items.means, source.items.slots
+    directions, tiles = aligned(LANES * LANES), aligned(MOST_COMPARED * LANES)
     weights, residuals = aligned(MOST_COMPARED), aligned(MOST_COMPARED)
     predictions = aligned(MOST_COMPARED)
     present, count, mass = -1, 0, np.float32(0)
@@ -53,64 +53,69 @@ def similar_signals(
     for pair in pairs:
         if users[pair] != present:
             present = users[pair]
-            user, start = np.int64(user_side.slots[present]), history.starts[present]
-            length = history.stops[present] - start
-            count = min(length, MOST_COMPARED)
-            for entry in range(count):
-                at = start + (entry if count == length else entry * length // count)
-                item = np.int64(item_side.slots[history.ids[at]])
-                standard = expected(user_side.means, user, item_side.means, item)
-                fitted = gauge.offset + gauge.stretch * standard
-                predictions[entry], weights[entry] = fitted, item_side.weights[item]
-                residuals[entry] = (history.values[at] - gauge.middle) / gauge.quarter - fitted
-                _point(direction, item_side.means, item, source.axes)
-                place = entry // _TILE * _TILE * width + entry % _TILE
-                for column in range(width):
-                    tiles[np.uint64(place + column * _TILE)] = direction[column]
-            for entry in range(count, -(-count // _TILE) * _TILE):
-                weights[entry] = residuals[entry] = predictions[entry] = 0
-                place = entry // _TILE * _TILE * width + entry % _TILE
-                for column in range(width):
-                    tiles[np.uint64(place + column * _TILE)] = 0
-
-        _point(direction, item_side.means, np.int64(item_side.slots[items[pair]]), source.axes)
+            count = _read(source, present, directions, tiles, weights, residuals, predictions)
+        vector = load(means, slots[items[pair]] * means.shape[1])
+        store(directions, 0, times(0.5, _direction(vector, source.axes)))
         masses = residual = prediction = zeros()
-        for first in range(0, count, _TILE):
-            sum0 = sum1 = sum2 = sum3 = zeros()
-            for column in range(width):
-                along, at = spread(direction, column), first * width + column * _TILE
-                sum0 = add_product(sum0, along, load(tiles, at))
-                sum1 = add_product(sum1, along, load(tiles, at + LANES))
-                sum2 = add_product(sum2, along, load(tiles, at + 2 * LANES))
-                sum3 = add_product(sum3, along, load(tiles, at + 3 * LANES))
-            at = first
-            for cosine in (sum0, sum1, sum2, sum3):
-                weight = add_product(0.5, 0.5, cosine)
-                for _ in range(4):
-                    weight = times(weight, weight)
-                weight = times(weight, load(weights, at))
-                part = times(weight, load(residuals, at))
-                store(parts, at, part)
-                masses, residual = (
-                    add_product(masses, 1.0, weight),
-                    add_product(residual, 1.0, part),
-                )
-                prediction = add_product(prediction, weight, load(predictions, at))
-                at += LANES
+        for first in range(0, count, LANES):
+            even = odd = zeros()  # Two sums, so that each addition waits half as long.
+            for column in range(0, LANES, 2):
+                at = (first + column) * LANES
+                even = add_product(even, spread(directions, column), load(tiles, at))
+                odd = add_product(odd, spread(directions, column + 1), load(tiles, at + LANES))
+            weight = add_product(even, 1.0, add_product(0.5, 1.0, odd))
+            for _ in range(4):
+                weight = times(weight, weight)
+            weight = times(weight, load(weights, first))
+            masses = add_product(masses, 1.0, weight)
+            residual = add_product(residual, weight, load(residuals, first))
+            prediction = add_product(prediction, weight, load(predictions, first))
+            if len(parts):
+                store(parts, first, times(weight, load(residuals, first)))
         mass = total(masses)
         out[pair, SIMILAR] = total(residual) / (mass + _SHRINK)
         out[pair, SIMILAR + 1] = (total(prediction) - mass * out[pair, 0]) / (mass + _SHRINK)
-    for entry in range(count):
+    for entry in range(min(count, len(parts))):
         parts[entry] /= mass + _SHRINK
 
 
 @vector_kernel
-def _point(direction: Singles, means: Singles, slot: int, axes: Singles) -> None:
-    """The item's whitened vector, at unit length."""
-    width, squares = len(axes), zeros()
-    for at in range(0, width, LANES):
-        vector = times(load(means, slot * width + at), load(axes, at))
-        squares = add_product(squares, vector, vector)
-    scale = np.float32(1) / np.sqrt(total(squares) + np.float32(1e-12))
-    for at in range(0, width, LANES):
-        store(direction, at, times(scale, times(load(means, slot * width + at), load(axes, at))))
+def _read(
+    source: Source,
+    person: int,
+    directions: Singles,
+    tiles: Singles,
+    weights: Singles,
+    residuals: Singles,
+    predictions: Singles,
+) -> int:
+    """Lay out a history, padded to whole lanes. A tile has sixteen directions as its columns."""
+    user_side, item_side, history, gauge = source.users, source.items, source.history, source.gauge
+    user, width = np.int64(user_side.slots[person]), item_side.means.shape[1]
+    start, length = history.starts[person], history.stops[person] - history.starts[person]
+    count = min(length, MOST_COMPARED)
+    for first in range(0, count, LANES):
+        for lane in range(LANES):
+            entry = np.uint64(first + lane)  # Unsigned, to skip the test for wrapping.
+            if first + lane >= count:
+                weights[entry] = residuals[entry] = predictions[entry] = 0
+                store(directions, lane * LANES, zeros())
+                continue
+            place = first + lane if count == length else (first + lane) * length // count
+            at = np.uint64(start + place)
+            item = np.int64(np.uint32(item_side.slots[np.uint32(history.ids[at])]))
+            standard = expected(user_side.means, user, item_side.means, item)
+            predictions[entry] = fitted = gauge.offset + gauge.stretch * standard
+            weights[entry] = item_side.weights[item]
+            residuals[entry] = (history.values[at] - gauge.middle) / gauge.quarter - fitted
+            vector = load(item_side.means, item * width)
+            store(directions, lane * LANES, _direction(vector, source.axes))
+        transpose(directions, tiles, first * LANES)
+    return int(count)
+
+
+@vector_kernel
+def _direction(vector: Any, axes: Singles) -> Any:
+    """Whitened, and at unit length."""
+    vector = times(vector, load(axes, 0))
+    return times(np.float32(1) / np.sqrt(total(times(vector, vector)) + np.float32(1e-12)), vector)

@@ -10,8 +10,8 @@ from surepick.kernels import vector_kernel
 from surepick.models.blend.signals import TIMED, Source
 from surepick.models.factor.solve import expected
 
-_SPANS = np.array([10.0, 150.0, 500_000.0])  # Seconds, minutes and days.
-_SHRINKS = np.array([3.0, 6.0, 12.0])  # As if this much weight had no residual.
+SPANS = np.array([10.0, 150.0, 500_000.0])  # Seconds, minutes and days.
+SHRINKS = np.array([3.0, 6.0, 12.0])  # As if this much weight had no residual.
 WINDOW = 2048  # Of a longer history, this many ratings around the moment are read.
 _NO_ORDER: Offsets = np.empty(0, np.int64)
 
@@ -70,8 +70,8 @@ def _weigh(
         near_stamps, near, near_predictions = stamps[low:], residuals[low:], predictions[low:]
         for at in range(size):
             gaps[at] = abs(near_stamps[at] - moment)
-        for level in range(len(_SPANS)):
-            span = np.float32(_SPANS[level])
+        for level in range(len(SPANS)):
+            span = np.float32(SPANS[level])
             mass = residual = prediction = np.float32(0)
             for at in range(size):
                 weight = span / (span + gaps[at])
@@ -79,7 +79,7 @@ def _weigh(
                 mass += weight
                 residual += weight * near[at]
                 prediction += weight * near_predictions[at]
-            shrunk = mass + _SHRINKS[level]
+            shrunk = mass + SHRINKS[level]
             out[pair, TIMED + level] = residual / shrunk
             if level == 0:
                 out[pair, TIMED + 3] = (prediction - mass * out[pair, 0]) / shrunk

@@ -34,7 +34,7 @@ def _rating_effects(learned: Learned, data: Interactions, user: int, item: int) 
     items, prior, (centre, unit, noise) = learned.items, learned.user_prior, learned.units
     one, span, size = np.array([user]), data.by_user.span(user), len(prior.variances)
     rows, rated = data.by_user.select(one), data.by_user.ids[span]
-    prior_mean = prior.means(rows, learned.user_links(rows, data.seen.select(one)))[0, :size]
+    prior_mean = learned.user_means(rows, data.seen.select(one))[0, :size]
 
     slots, regressors = items.slots[rated], _regressors(items, rated, size)
     weights = items.weights[slots] / noise

@@ -55,15 +55,17 @@ def _repeated(builder: Any, number: Any) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-def _address(builder: Any, start: Any, at: Any) -> Any:
-    return builder.bitcast(builder.gep(start, [at]), _VECTOR.as_pointer())
+def _read(builder: Any, start: Any, at: Any) -> Any:
+    address = builder.bitcast(builder.gep(start, [at]), _VECTOR.as_pointer())
+    return builder.load(address, align=4, typ=_VECTOR)
+
+
+def _write(builder: Any, start: Any, at: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(builder.gep(start, [at]), _VECTOR.as_pointer()), align=4)
 
 
 def _load(_: Any, array: Any, at: Any) -> Any:
-    def emit(builder: Any, start: Any, at: Any) -> Any:
-        return builder.load(_address(builder, start, at), align=4, typ=_VECTOR)
-
-    return _operation(_lanes, (array, types.int64), emit)
+    return _operation(_lanes, (array, types.int64), _read)
 
 
 def _spread(_: Any, array: Any, at: Any) -> Any:
@@ -74,10 +76,7 @@ def _spread(_: Any, array: Any, at: Any) -> Any:
 
 
 def _store(_: Any, array: Any, at: Any, value: Any) -> Any:
-    def emit(builder: Any, start: Any, at: Any, value: Any) -> None:
-        builder.store(value, _address(builder, start, at), align=4)
-
-    return _operation(types.none, (array, types.int64, value), emit)
+    return _operation(types.none, (array, types.int64, value), _write)
 
 
 def _zeros(_: Any) -> Any:
@@ -107,6 +106,20 @@ def _total(_: Any, value: Any) -> Any:
     return _operation(types.float32, (value,), emit)
 
 
+def _transpose(_: Any, source: Any, target: Any, to: Any) -> Any:
+    def emit(builder: Any, source: Any, target: Any, to: Any) -> None:
+        rows = [_read(builder, source, to.type(row * LANES)) for row in range(LANES)]
+        half, mask = LANES // 2, ir.VectorType(ir.IntType(32), LANES)
+        zips = [mask([k // 2 + k % 2 * LANES + skip for k in range(LANES)]) for skip in (0, half)]
+        for _ in range(4):  # Four perfect shuffles swap the halves of an 8-bit position.
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
+        for row, value in enumerate(rows):
+            _write(builder, target, builder.add(to, to.type(row * LANES)), value)
+
+    return _operation(types.none, (source, target, types.int64), emit)
+
+
 load: Any = intrinsic(_load)  # (array, at): the sixteen values from `at`.
 spread: Any = intrinsic(_spread)  # (array, at): the value at `at`, sixteen times.
 store: Any = intrinsic(_store)  # (array, at, lanes)
@@ -114,3 +127,4 @@ zeros: Any = intrinsic(_zeros)
 times: Any = intrinsic(_times)  # (left, right); a float stands for sixteen of itself.
 add_product: Any = intrinsic(_add_product)  # (start, left, right): start + left × right.
 total: Any = intrinsic(_total)  # (lanes): their sum.
+transpose: Any = intrinsic(_transpose)  # (square, target, to): write the square's columns.

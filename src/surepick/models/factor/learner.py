@@ -146,8 +146,7 @@ class Learner:
         """The prior, and the influence of each id of each link."""
         trend, *slopes = np.split(self.basis @ self.coefficients, self.ends[:-1])
         influences = [link.vectors @ part for link, part in zip(self.links, slopes, strict=True)]
-        typical = self.centres[2 : self.ends[1]] @ slopes[0]
-        typical += (self.centres[1] + np.ptp(self.activity_range) / 2) * trend[1]
+        typical = self.centres[: self.ends[1]] @ np.concatenate([trend, slopes[0]])
         prior = Prior(self.activity_range, trend, typical, self.variances, self.penalties)
         return prior, influences
 

@@ -18,6 +18,7 @@ _LONG_FIT = 3_000_000  # Ratings from which each sweep is reported.
 _UNSETTLED = 3  # Sweeps before variances are learned: random factors would only be pruned.
 _FIRST_NOISE, _USUAL_RATINGS = 0.7, 10
 _FIRST_SPREAD = 0.3
+_USER_PATIENCE, _ITEM_PATIENCE = 3.0, 0.5
 
 
 class Learned(NamedTuple):
@@ -37,18 +38,22 @@ class Learned(NamedTuple):
             Links.of([tags], self.tag_influences),
         ]
 
+    def user_means(self, rated: Rows, seen: Rows) -> Singles:
+        return self.user_prior.means(rated, self.user_links(rated, seen), _USER_PATIENCE)
+
     def solved_users(self, rated: Rows, seen: Rows) -> Side:
         """Users with these histories, given the items. They have no influence."""
-        return self._solved(rated, self.user_links(rated, seen), self.user_prior, self.items)
+        return self._solved(rated, self.user_means(rated, seen), self.user_prior, self.items)
 
     def solved_items(self, data: Interactions, items: Array) -> Side:
         raters = data.by_item.select(items)
         links = self.item_links(raters, data.tags.select(items))
-        return self._solved(raters, links, self.item_prior, self.users)
+        means = self.item_prior.means(raters, links, _ITEM_PATIENCE)
+        return self._solved(raters, means, self.item_prior, self.users)
 
-    def _solved(self, rows: Rows, links: list[Links], prior: Prior, other: Side) -> Side:
-        side = Side.blank(rows.n_rows, other.means.shape[1])
-        solve(side, rows, other, prior.means(rows, links), prior.variances, self.units)
+    def _solved(self, rows: Rows, means: Singles, prior: Prior, other: Side) -> Side:
+        side = Side.blank(*means.shape)
+        solve(side, rows, other, means, prior.variances, self.units)
         return side
 
 

@@ -25,22 +25,25 @@ class Units(NamedTuple):
 class Prior(NamedTuple):
     """A row's prior mean is linear in its activity and in the vectors of its links.
 
-    The first link is whom or what it meets. A row that meets fewer than any did in training leans
-    towards the typical row, as the regression knows nothing about it.
+    The first link is whom or what the row meets, and any other is its tags.
     """
 
     activity_range: Floats  # Of log(1 + ratings) in training. Nothing is known beyond it.
     trend: Singles  # The intercept, and the slope on activity.
-    typical: Singles  # What takes a row that meets nobody to the mean over the rows.
+    typical: Singles  # The mean over the rows, tags apart.
     variances: Singles  # Around the mean, of the bias and each factor.
     penalties: Singles  # On the regression, kept for a warm start.
 
-    def means(self, rows: Rows, links: list[Links]) -> Singles:
-        means: Singles = activity(rows, self.activity_range)[:, None] * self.trend[1]
-        means += self.trend[0]
-        fewest = max(np.expm1(self.activity_range[0]), 1)
-        means += np.maximum(1 - links[0].counts[:, None] / fewest, 0) * self.typical
-        for link in links:
+    def means(self, rows: Rows, links: list[Links], patience: float = 0) -> Singles:
+        """A short history may be the start of a long one: at `patience` entries it counts half."""
+        means = links[0].pooled()
+        means += activity(rows, self.activity_range)[:, None] * self.trend[1]
+        means += self.trend[0] - self.typical
+        if patience:
+            counts = links[0].counts[:, None]
+            means *= counts / (counts + patience)
+        means += self.typical
+        for link in links[1:]:
             means += link.pooled()
         return means
 

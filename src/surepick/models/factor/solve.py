@@ -195,7 +195,7 @@ def predict_pairs(
     user_side: Side, item_side: Side, users: Indices, items: Indices, out: Floats
 ) -> None:
     for pair in range(len(users)):
-        user, item = user_side.slots[users[pair]], item_side.slots[items[pair]]
+        user, item = np.int64(user_side.slots[users[pair]]), np.int64(item_side.slots[items[pair]])
         out[pair] = expected(user_side.means, user, item_side.means, item)
 
 
@@ -206,5 +206,5 @@ def expected(user_means: Singles, user: int, item_means: Singles, item: int) -> 
     for at in range(0, width, LANES):
         left, right = load(user_means, user * width + at), load(item_means, item * width + at)
         products = add_product(products, left, right)
-    user_bias, item_bias = user_means[user, 0], item_means[item, 0]
+    user_bias, item_bias = user_means[np.uint64(user), 0], item_means[np.uint64(item), 0]
     return float(total(products) - user_bias * item_bias + user_bias + item_bias)
