@@ -24,11 +24,13 @@ _AHEAD_PER_THREAD = 2  # Keeps workers busy, without piling up results that we a
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, or None without an address."""
+    """A client of the scheduler at `address`, or None without an address. For the command."""
     if address is None:
         yield None
         return
     distributed = require("distributed", "cluster")
+    # It would log tracebacks for the failures that `spread` reports in a sentence.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         if not address.strip():  # Dask would start a cluster of its own.
             raise ValueError("the address is empty")

@@ -1,5 +1,7 @@
 """`evaluate`, `tune`, `reproduce` and `serve` pass on what they are given."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -84,8 +86,8 @@ def test_serve_is_on_loopback_unless_told_and_takes_its_key_from_the_environment
     command("serve m --host localhost --port 0 --database sqlite:///x.db")
     command("serve m --api-key given")
     assert calls == [
-        ("m", "127.0.0.1", 8000, None, None),
-        ("m", "localhost", 0, "sqlite:///x.db", "from-the-environment"),
-        ("m", "127.0.0.1", 8000, None, "given"),
+        (Path("m"), "127.0.0.1", 8000, None, None),
+        (Path("m"), "localhost", 0, "sqlite:///x.db", "from-the-environment"),
+        (Path("m"), "127.0.0.1", 8000, None, "given"),
     ]
     assert "from-the-environment" not in command("serve --help").out

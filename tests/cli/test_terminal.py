@@ -74,9 +74,10 @@ def test_nothing_is_cut_and_everything_fits(height, numbers, screen, data):
     assert max(map(cell_len, shown)) <= screen
 
 
-def test_a_list_fits_80_columns_in_one_piece(command, on_a_terminal):
-    shown = command("recommend m --user 1 nobody").out.splitlines()
-    assert len(shown) == 22 and max(map(len, shown)) <= 80
+@pytest.mark.parametrize("options", ["", "--risk 0.1 --fill"])
+def test_a_list_fits_80_columns_in_one_piece(command, on_a_terminal, options):
+    shown = command(f"recommend m --user 1 nobody -n 2 {options}").out.splitlines()
+    assert len(shown) == 6 and max(map(len, shown)) <= 80
 
 
 @pytest.mark.parametrize("format", ["table", "csv", "json"])

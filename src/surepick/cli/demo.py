@@ -61,10 +61,10 @@ def demo(
     check = demo_page.Check(
         hidden=len(hidden),
         coverage=_COVERAGE,
-        inside=predicted.select(pl.col("rating").is_between("low", "high")).to_series().sum(),
+        inside=len(predicted.filter(pl.col("rating").is_between("low", "high"))),
         risk=_RISK,
         taken_up=len(promised),
-        disappointed=(promised["rating"] < recommender.scale.like).sum(),
+        disappointed=len(promised.filter(pl.col("rating") < recommender.scale.like)),
     )
     favourites = own.sort("rating", "raters", "item", descending=True).head(_FAVOURITES)
     demo_page.show(ratings, user, len(own), favourites, listed, check, output)

@@ -28,10 +28,10 @@ class Check(NamedTuple):
 
     hidden: int
     coverage: float
-    inside: float
+    inside: int
     risk: float
     taken_up: int
-    disappointed: float
+    disappointed: int
 
 
 def show(

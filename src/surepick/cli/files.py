@@ -72,6 +72,7 @@ def changing(model: str, output: str | None, *inputs: str | None) -> Iterator[su
         recommender = surepick.load(model)
         yield recommender
         recommender.save(target)
+    say(f"Saved {target}.")
 
 
 @contextmanager

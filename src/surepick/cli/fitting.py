@@ -103,6 +103,7 @@ def refit(model: shared.ModelFile, output: Copy = None) -> None:
     target = files.model_target(model, output)
     with files.turn_at(target), progress_shown("Loading the model"):
         surepick.load(model).refitted().save(target)
+    say(f"Saved {target}.")
 
 
 def _rows(ratings: str, columns: list[str] | None, query: str | None) -> Any:

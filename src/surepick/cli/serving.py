@@ -1,5 +1,6 @@
 """The command that starts the HTTP service."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -26,4 +27,4 @@ def serve(
     """Serve lists, predictions and a web page over HTTP."""
     from surepick import service
 
-    service.serve(model, host, port, database, api_key)
+    service.serve(Path(model), host, port, database, api_key)

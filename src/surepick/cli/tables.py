@@ -15,15 +15,14 @@ from surepick.cli.terminal import printable
 if TYPE_CHECKING:
     import polars as pl
 
-_GAP = "  "
 _WIDEST_ROW = 110  # The eye loses its way along a longer row of numbers.
-_NARROWEST_PROSE = 16
+_NARROWEST_PROSE = 14
 _IDS = ("user", "item", "model")  # Text that is never broken over lines.
 _DECIMALS = {
     "predicted": 2,
     "p_like": 2,
-    "seconds": 2,
-    "fit_seconds": 2,
+    "seconds": 3,
+    "fit_seconds": 3,
     "effect": 3,
     "similarity": 3,
 }
@@ -56,14 +55,16 @@ def lines(table: pl.DataFrame, screen: int | None) -> Iterator[str]:
         for series in table
     ]
     room = min(screen or _WIDEST_ROW, _WIDEST_ROW)
-    if _least(columns) > room and 0 < len(table) <= table.width // 2:
+    few = 0 < len(table) <= table.width // 2
+    if few and _least(columns, gap=1) > room and table.to_series().is_unique().all():
         columns = _on_its_side(columns)
     if screen is None:
-        yield from _rows(columns)
+        yield from _rows(columns, gap=2)
         return
     for number, band in enumerate(_bands(columns, screen)):
+        gap = 2 if _least(band, gap=2) <= screen else 1
         yield from [""] * (number > 0)
-        yield from _rows(_narrowed(band, screen))
+        yield from _rows(_narrowed(band, screen - _least(band, gap)), gap)
 
 
 def _cells(series: pl.Series) -> list[str]:
@@ -96,8 +97,8 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _least(columns: list[Column]) -> int:
-    return sum(column.least + len(_GAP) for column in columns) - len(_GAP)
+def _least(columns: list[Column], gap: int) -> int:
+    return sum(column.least + gap for column in columns) - gap
 
 
 def _on_its_side(columns: list[Column]) -> list[Column]:
@@ -110,31 +111,32 @@ def _on_its_side(columns: list[Column]) -> list[Column]:
 
 
 def _bands(columns: list[Column], screen: int) -> list[list[Column]]:
-    """Groups of columns that fit the screen. Each repeats the first column."""
-    bands = [columns[:2]]
-    for column in columns[2:]:
-        if _least([*bands[-1], column]) > screen:
-            bands.append(columns[:1])
+    """Groups of columns that fit the screen. Each starts with those that name the row."""
+    keys = 2 if [column.cells[0] for column in columns[:2]] == ["user", "rank"] else 1
+    bands = [columns[: keys + 1]]
+    for column in columns[keys + 1 :]:
+        if _least([*bands[-1], column], gap=1) > screen:
+            bands.append(columns[:keys])
         bands[-1].append(column)
     return bands
 
 
-def _narrowed(columns: list[Column], screen: int) -> list[Column]:
-    """The room that is left goes to the prose, first to that which needs least."""
-    spare, widths = max(0, screen - _least(columns)), [column.least for column in columns]
+def _narrowed(columns: list[Column], spare: int) -> list[Column]:
+    """The spare room goes to the prose, first to that which needs least."""
+    spare, widths = max(0, spare), [column.least for column in columns]
     for at in sorted(range(len(columns)), key=lambda at: columns[at].width):
         taken = min(spare, columns[at].width - widths[at])
         spare, widths[at] = spare - taken, widths[at] + taken
     return [column._replace(width=width) for column, width in zip(columns, widths, strict=True)]
 
 
-def _rows(columns: list[Column]) -> Iterator[str]:
+def _rows(columns: list[Column], gap: int) -> Iterator[str]:
     for number, row in enumerate(zip(*(column.cells for column in columns), strict=True)):
         wrapped = [_wrapped(cell, column.width) for cell, column in zip(row, columns, strict=True)]
         for line in zip_longest(*wrapped, fillvalue=""):
-            yield _GAP.join(map(_padded, line, columns)).rstrip()
+            yield (" " * gap).join(map(_padded, line, columns)).rstrip()
         if number == 0:
-            yield _GAP.join("-" * column.width for column in columns)
+            yield (" " * gap).join("-" * column.width for column in columns)
 
 
 def _wrapped(cell: str, width: int) -> list[str]:
