@@ -1,0 +1,45 @@
+"""The three stages through the public API."""
+
+import polars as pl
+import pytest
+
+import surepick
+from surepick.data.synthetic import synthetic_ratings
+from surepick.models.hcf.rules import DEFAULT_RULES
+
+ITEMS = pl.DataFrame({"item": [1, 2, 3, 4], "genres": ["noir", "noir|crime", "farce", "noir"]})
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    return synthetic_ratings(3000, 100, 120)
+
+
+def test_lists_hold_only_p_values_above_epsilon_in_the_order_of_the_fuzzy_rating(ratings):
+    lists = surepick.fit(ratings, "hcf-crs:epsilon=0.6").recommend_all(120)
+    wider = surepick.fit(ratings, "hcf-crs:epsilon=0").recommend_all(120)
+    columns = ["user", "item", "predicted", "p_value"]
+    assert 0 < len(lists) < len(wider)
+    assert lists[columns].equals(wider.filter(pl.col("p_value") > 0.6)[columns])
+    assert lists.select(pl.col("predicted").diff().over("user").max()).item() <= 0
+
+
+def test_a_model_file_needs_no_rules_file(ratings, tmp_path):
+    path = tmp_path / "own.fcl"
+    path.write_text(DEFAULT_RULES.read_text().replace("TRIAN 0.4 0.6 0.8", "TRIAN 0.5 0.7 0.9"))
+    fitted = surepick.fit(ratings, f"hcf-crs:rules={path}")
+    fitted.save(tmp_path / "model.surepick")
+    path.unlink()
+    loaded = surepick.load(tmp_path / "model.surepick")
+    assert loaded.recommend_all(5).equals(fitted.recommend_all(5))
+    loaded.update(items=pl.DataFrame({"item": [999], "genres": ["kind 1|new"]}))
+    for recommender in (loaded, loaded.refitted()):
+        listed = recommender.recommend(history={999: 4})
+        assert listed["predicted"].to_list() == pytest.approx([3.8] * 10)
+
+
+@pytest.mark.parametrize("stage", ["cbf", "fuzzy", "hcf-crs"])
+def test_a_viewing_history_is_enough_and_ties_go_to_the_most_seen(stage):
+    views = pl.DataFrame({"user": [1, 2, 3], "item": [1, 3, 4]})
+    recommender = surepick.fit(surepick.read_ratings(views, items=ITEMS), stage)
+    assert recommender.recommend(1)["item"].to_list() == [4, 2]
