@@ -13,6 +13,7 @@ from surepick.arrays import Array, Floats, Indices, Mask
 from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
 from surepick.data.scale import Scale
+from surepick.evaluation.metrics import accuracy
 from surepick.kernels import in_blocks
 from surepick.messages import SurepickError, progress
 from surepick.models import registry
@@ -129,16 +130,11 @@ def good_rating(scale: Scale) -> float:
 def score(test: HeldOut, outcome: Outcome, rows: Mask) -> dict[str, float | None]:
     """MAE over the kept pairs. A good item that was not kept counts against recall."""
     truth, predicted, kept = test.values[rows], outcome.predicted[rows], outcome.kept[rows]
-    good, offered = truth >= test.good, kept & (predicted >= test.good - 1e-9)
-    hits = (good & offered).sum()
-    return {
-        "pairs": len(truth),
-        "kept": _ratio(kept.sum(), len(truth)),
-        "mae": _ratio(np.abs(truth - predicted)[kept].sum(), kept.sum()),
-        "precision": _ratio(hits, offered.sum()),
-        "recall": _ratio(hits, good.sum()),
-        "f_measure": _ratio(2 * hits, offered.sum() + good.sum()),
-    }
+    offered = np.where(kept, predicted.round(9), test.good - 1)
+    scores = accuracy(truth, offered, test.good)
+    scores["mae"] = accuracy(truth[kept], predicted[kept], test.good)["mae"]
+    share = _ratio(kept.sum(), len(truth))
+    return {"pairs": len(truth), "kept": share, **{name: scores[name] for name in METRICS}}
 
 
 def _test(held: Ratings, model: Any) -> HeldOut:
