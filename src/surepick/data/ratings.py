@@ -43,14 +43,6 @@ class Ratings:
     ) -> Ratings:
         """From clean tables: (user, item, rating, optional timestamp), items, and (user, item)."""
         user_ids, item_ids = Ids.of(table["user"]), Ids.of(table["item"])
-        if seen is not None:
-            user_ids, item_ids = user_ids.including(seen["user"]), item_ids.including(seen["item"])
-        if items is not None:
-            item_ids = item_ids.including(items["item"])
-        catalogue = Catalogue.blank().grown(len(item_ids))
-        if items is not None:
-            catalogue = catalogue.described(item_ids.find(items["item"]), items)
-
         values = table["rating"].cast(pl.Float64).to_numpy(writable=True)
         times = ABSENT
         if "timestamp" in table.columns and table["timestamp"].null_count() < len(table):
@@ -65,12 +57,27 @@ class Ratings:
             times,
             Rows.empty(len(user_ids)),
             Scale.of(values, scale),
-            catalogue,
+            Catalogue.blank().grown(len(item_ids)),
         )
         latest = latest_of_pairs(users, rated, times)
         if len(latest) < len(ratings):
             notice(f"{len(ratings) - len(latest)} repeated ratings were merged: the latest wins.")
             ratings = ratings.take(latest)
+        return ratings.extended(items, seen)
+
+    def extended(self, items: pl.DataFrame | None, seen: pl.DataFrame | None) -> Ratings:
+        """With more views and item descriptions. Every id keeps its index."""
+        if items is None and seen is None:
+            return self
+        user_ids, item_ids = self.user_ids, self.item_ids
+        if seen is not None:
+            user_ids, item_ids = user_ids.including(seen["user"]), item_ids.including(seen["item"])
+        if items is not None:
+            item_ids = item_ids.including(items["item"])
+        catalogue = self.catalogue.grown(len(item_ids))
+        if items is not None:
+            catalogue = catalogue.described(item_ids.find(items["item"]), items)
+        ratings = replace(self, user_ids=user_ids, item_ids=item_ids, catalogue=catalogue)
         return ratings if seen is None else ratings._with_seen(seen)
 
     def __len__(self) -> int:
@@ -127,7 +134,8 @@ class Ratings:
         return pl.DataFrame([{**facts, **self.source}])
 
     def _with_seen(self, seen: pl.DataFrame) -> Ratings:
-        users, items = self.user_ids.find(seen["user"]), self.item_ids.find(seen["item"])
+        users = np.concatenate([self.seen.owners(), self.user_ids.find(seen["user"])])
+        items = np.concatenate([self.seen.packed().ids, self.item_ids.find(seen["item"])])
         distinct = latest_of_pairs(users, items, ABSENT)
         users, items = users[distinct], items[distinct]
         unrated = Rows.of(self.users, self.items, len(self.user_ids)).positions(users, items) < 0

@@ -1,0 +1,130 @@
+"""Tables of ratings."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from surepick.data.ratings import Ratings
+from surepick.data.reading.columns import (
+    RATING_ROLES,
+    Columns,
+    Roles,
+    assign,
+    checked,
+    option,
+    require,
+    unused,
+)
+from surepick.data.reading.names import plain_name
+from surepick.data.reading.sources import RATING_FILES, table_of
+from surepick.data.reading.table import Part, Table, listed, shown
+from surepick.data.reading.times import TimeColumn, looks_like_times
+from surepick.data.reading.values import joined, read_ids, read_numbers
+from surepick.messages import SurepickError, notice
+
+NO_RATINGS = pl.Schema({"user": pl.Int64, "item": pl.Int64, "rating": pl.Float64}).to_frame()
+
+
+class Rated(NamedTuple):
+    """`rows` has no rating column if the table is a viewing history. Its ids may be an Enum."""
+
+    rows: pl.DataFrame
+    roles: Roles
+    skipped: int
+
+
+def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
+    """User, item, rating and perhaps timestamp, in the order given and with repeats kept.
+
+    The rating is null throughout if the table holds only users and items.
+    """
+    if isinstance(source, Ratings):
+        return source.to_polars()
+    columns = checked(columns)
+    rows = read_rated(rating_source(source, columns), columns).rows
+    if "rating" not in rows.columns:
+        rows = rows.with_columns(rating=pl.lit(None, pl.Float64))
+    texts = {name: pl.String for name, dtype in rows.schema.items() if dtype == pl.Enum}
+    numbers = {name: pl.Int64 for name, dtype in rows.schema.items() if dtype == pl.Int32}
+    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast(texts | numbers)
+
+
+def rating_source(source: Any, columns: Columns) -> Table:
+    names = {plain_name(name) for name in columns.values() if isinstance(name, str)}
+    return table_of(source, RATING_FILES, {name for name in names if name and not name.isdigit()})
+
+
+def positional(table: Table) -> tuple[str, ...]:
+    """The roles of a table with no header."""
+    if table.width > 2 and looks_like_times(table.sample.to_series(2)):
+        return ("user", "item", "timestamp", "rating")
+    return RATING_ROLES
+
+
+def read_rated(table: Table, columns: Columns, bounds: tuple[float, ...] | None = None) -> Rated:
+    """Rows that lack a user, an item or a rating are skipped, with a notice."""
+    if table.width == 0:
+        return Rated(NO_RATINGS, {}, 0)
+    roles = _roles(table, columns)
+    pieces, gaps = [], dict[str, tuple[list[str], int]]()
+    times = TimeColumn(table.label(roles["timestamp"]), columns) if "timestamp" in roles else None
+    for part in table.parts():
+        piece = _piece(part, roles, bounds)
+        if times:
+            times.add(part, roles["timestamp"])
+        _note_gaps(part, piece, gaps)
+        pieces.append(piece)
+    rows = joined(pieces)
+    needed = rows.columns
+    rows = rows.with_columns(times.seconds()) if times else rows
+    for role, (places, count) in gaps.items():
+        where = ", ".join(places) + (f" and {count - len(places):,} more" * (count > len(places)))
+        verbs = ("has", "was") if count == 1 else ("have", "were")
+        notice(f"{table.name}: {where} {verbs[0]} no {role} and {verbs[1]} skipped.")
+    kept = rows.drop_nulls(needed) if gaps else rows
+    return Rated(kept, roles, len(rows) - len(kept))
+
+
+def _roles(table: Table, columns: Columns) -> Roles:
+    roles = assign(table, RATING_ROLES, positional(table), columns)
+    require(table, roles, ("user", "item"), has_option=True)
+    spare = unused(table, roles)
+    if table.header is None and spare and not {"user", "item", "rating"} <= set(columns):
+        raise SurepickError(
+            f"{table.name} has {table.width} columns and no header, so it is not clear which is "
+            f"which. Add a header, or give the positions of user, item and rating, as in "
+            f"{option('rating', '3')}."
+        )
+    if spare and "rating" not in roles and "rating" not in columns:
+        raise SurepickError(
+            f"{table.name} has no column named as the rating. If it is one of "
+            f"{listed([shown(table.label(at)) for at in spare])}, say so with "
+            f"{option('rating', table.label(spare[0]))}. If these are views or purchases with no "
+            "rating, give rating=none."
+        )
+    return roles
+
+
+def _piece(part: Part, roles: Roles, bounds: tuple[float, ...] | None) -> pl.DataFrame:
+    piece = {role: read_ids(part, roles[role]) for role in ("user", "item")}
+    if "rating" in roles:
+        values = piece["rating"] = read_numbers(part, roles["rating"])
+        if bounds:
+            low, high = bounds[:2]
+            problem = f"the rating {{}} is outside the scale {low:g} to {high:g}."
+            outside = (values < low) | (values > high)
+            remedy = "Correct it, or widen the scale (--scale, or scale= in Python)."
+            part.refuse(outside, part.column(roles["rating"]), f"{problem} {remedy}")
+    return pl.DataFrame(piece)
+
+
+def _note_gaps(part: Part, piece: pl.DataFrame, gaps: dict[str, tuple[list[str], int]]) -> None:
+    """For each role, the first few places that lack it, and how many do."""
+    told = pl.Series([False])
+    for column in (column for column in piece if column.has_nulls()):
+        rows = (column.is_null() & ~told).arg_true()
+        told = column.is_null() | told
+        places, count = gaps.get(column.name, ([], 0))
+        if len(rows):
+            places += [part.place(row) for row in rows.head(3 - len(places))]
+            gaps[column.name] = (places, count + len(rows))
