@@ -3,12 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from surepick.data.interactions import Interactions
 from surepick.data.rows import ABSENT, Rows
 from surepick.data.scale import Scale
+from surepick.kernels import one_blas_thread
 
 WIDE = Scale(-8.0, 8.0, None, 4.0)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def as_in_training():
+    with one_blas_thread():
+        yield
 
 
 def indices(*values):

@@ -10,7 +10,16 @@ from surepick.models.blend import Blend
 from surepick.models.blend.signals import NAMES, SIMILAR, TIMED
 from surepick.models.blend.similar import MOST_COMPARED
 from surepick.models.blend.sitting import SHRINKS, SPANS, WINDOW
-from tests.models.planted import indices, interactions, low_rank, pairs, rmse, taught, without
+from tests.models.planted import (
+    as_in_training,  # noqa: F401
+    indices,
+    interactions,
+    low_rank,
+    pairs,
+    rmse,
+    taught,
+    without,
+)
 
 
 @pytest.fixture(scope="module")

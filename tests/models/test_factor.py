@@ -14,7 +14,14 @@ from surepick.models.factor.features import Links, embedded
 from surepick.models.factor.learner import Learner, align
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import DOUBT, solve_rows
-from tests.models.planted import indices, interactions, low_rank, rmse, without
+from tests.models.planted import (
+    as_in_training,  # noqa: F401
+    indices,
+    interactions,
+    low_rank,
+    rmse,
+    without,
+)
 
 NOTHING = indices()
 

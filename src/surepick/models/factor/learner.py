@@ -1,6 +1,6 @@
 """One side while it learns: its posterior, and the ridge regression behind its prior."""
 
-from __future__ import annotations
+from copy import deepcopy
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Learner:
         self.variances = self._by_column(_FIRST_VARIANCE)
         # A coefficient's penalty is its column's, times that of its octave of the features.
         self.coefficients = np.zeros((len(self.energies), self.side.means.shape[1]), np.float32)
-        self.penalties = np.full(self.size, _USUAL_PENALTY, np.float32)
+        self.penalties: Array = np.full(self.size, _USUAL_PENALTY, np.float32)
         self.tilt = np.ones_like(self.energies)
 
     def _make_features(self) -> None:
@@ -60,7 +60,7 @@ class Learner:
 
     def resume(self, side: Side, prior: Prior, links: list[Links]) -> None:
         """Start from an earlier fit, whose prior is projected onto the present features."""
-        self.side = Side(*(column.copy() for column in side.packed()))
+        self.side = deepcopy(side.packed())
         self.variances, self.penalties = prior.variances, prior.penalties
         wanted = prior.means(self.rows, links) * self.evidence[:, None]
         self.coefficients = self.features.T @ wanted / self.energies
@@ -99,7 +99,7 @@ class Learner:
             spent = support / (support + penalties)
             self._reweigh(free_rows[: self.size], spent[:, : self.size])
 
-    def _reweigh(self, free_rows: Singles, spent: Singles) -> None:
+    def _reweigh(self, free_rows: Singles, spent: Array) -> None:
         """MacKay's updates: a sum of squares over the degrees of freedom that it took."""
         gaps = self.gaps()
         squares = np.einsum("rk,rk->k", gaps, gaps)[: self.size]

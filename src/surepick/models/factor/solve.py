@@ -200,7 +200,7 @@ def predict_pairs(
 
 
 @kernel
-def expected(user_means: Singles, user: int, item_means: Singles, item: int) -> float:
+def expected(user_means: Singles, user: np.int64, item_means: Singles, item: np.int64) -> float:
     """The rating, in standard units, of the pair in these slots."""
     width, products = user_means.shape[1], zeros()
     for at in range(0, width, LANES):
