@@ -26,10 +26,11 @@ assert not {"numba", "polars", "numpy"} & set(sys.modules)
 """
 
 EVERY_VERB = """
-import json, sys
+import json
 from surepick.cli import run
+from surepick.models.registry import FACTORIES
 
-for model in sys.argv[1:]:
+for model in FACTORIES:
     for line in (
         f"fit ratings.csv --items movies.csv --model {model} -o new",
         "recommend new --user 1 nobody --risk 0.3 --fill",
@@ -43,7 +44,9 @@ for model in sys.argv[1:]:
         "forget new 1",
     ):
         assert run(line.split()) == 0, line
-assert run("explain m 1 2".split()) == 0
+    for line in "explain new 2 2", f"evaluate ratings.csv --split loo --model {model}":
+        run(line.split())  # Some models refuse these.
+assert run("evaluate ratings.csv --intervals".split()) == 0
 
 from surepick.kernels import KERNELS
 named = {f"{each.__module__}.{each.__name__}": each for each in KERNELS}
@@ -67,7 +70,7 @@ def test_a_second_process_compiles_nothing_and_kernels_have_one_signature(folder
     (folder / "fresh.csv").write_text("user,item,rating\nann,1,5\nann,201,2\n")
 
     def kernels():
-        done = python("-c", EVERY_VERB, "blend", "ewvmbr", "hcf-crs", "knn-pearson")
+        done = python("-c", EVERY_VERB)
         return json.loads((folder / "kernels.json").read_text()), done.stderr
 
     facts, said = kernels()
