@@ -152,9 +152,9 @@ def test_a_history_stands_in_for_a_user(name, rec):
 
 
 def test_updates_take_effect_and_match_a_fresh_fit(name, rec, pairs):
-    first = rec.recommend(1)["item"][0]
+    user, first = rec.recommend_all().select("user", "item").row(-1)
     new = [
-        (1, first, 1),
+        (user, first, 1),
         (2, 121, 4),
         (201, 121, 5),
         (201, 3, 2),
@@ -163,7 +163,7 @@ def test_updates_take_effect_and_match_a_fresh_fit(name, rec, pairs):
     rec.update(new)
     rec.forget(4)
     rec.forget(5, item=rec.history(5)["item"][0])
-    assert first not in rec.recommend(1)["item"]
+    assert first not in rec.recommend(user)["item"]
     asked = pl.DataFrame({"user": [201, 4], "item": [121, 1]})
     assert rec.predict(asked)["basis"].to_list() == ["personal", "new user"]
     # The ensembles' weights are learned again by a fresh fit.

@@ -59,15 +59,13 @@ class Forecaster:
 
     def evidence(
         self,
-        people: Indices,
-        slots: Indices,
+        users: Indices,
         items: Indices,
         times: Floats | None = None,
         affinity: Singles | None = None,
     ) -> Evidence:
-        """About the pairs (`people[slots]`, `items`). No time, or NaN, means now."""
+        """No time, or NaN, means now. Keep each user's pairs together for speed."""
         assert self.population is not None
-        users = people[slots]
         if times is None or self.horizon is None:
             times = np.full(len(items), np.nan)
             later = np.full(len(items), self.horizon is not None)
@@ -82,7 +80,7 @@ class Forecaster:
         else:
             signals, predicted = np.empty((len(items), 0)), self.model.predict(users, items)
 
-        habits = self.population.habits(self.data.by_user.select(people))
+        habits, slots = self.population.habits_of(self.data.by_user, users)
         predicted = np.asarray(predicted, np.float64)
         if predicted.shape != items.shape:
             raise SurepickError(
@@ -101,8 +99,7 @@ class Forecaster:
 
     def forecast(
         self,
-        people: Indices,
-        slots: Indices,
+        users: Indices,
         items: Indices,
         times: Floats | None = None,
         affinity: Singles | None = None,
@@ -111,7 +108,7 @@ class Forecaster:
             nothing = np.full(len(items), np.nan)
             certain = np.ones((len(items), 1), np.float32)
             return Forecast(nothing, certain, certain[:, 0], np.zeros(len(items), np.int32))
-        return self.calibration.forecast(self.evidence(people, slots, items, times, affinity))
+        return self.calibration.forecast(self.evidence(users, items, times, affinity))
 
     @property
     def pairs_at_once(self) -> int:

@@ -21,7 +21,9 @@ _LAST_SHARE = 0.02  # Of the ratings, by time. Each further fold goes back that 
 _NEWCOMER_SHARE = 0.03  # Of users: they lose all their ratings, or all but a few.
 _NEW_ITEM_SHARE = 0.01
 _MOST_WHOLE = 600  # Users, or items, held out whole in one fold.
-_ROWS_PER_WHOLE = 30  # Of those, so that one prolific user or popular item does not speak for all.
+# So that one prolific user or popular item does not speak for all newcomers.
+_ROWS_PER_USER = 100
+_ROWS_PER_ITEM = 30
 
 
 class Sample(NamedTuple):
@@ -59,7 +61,7 @@ def fold(data: Interactions, number: int) -> Fold:
     asked = rng.random(data.n_users) * _RANDOM_SHARE * total < _MOST_ROWS
     at_random = (lots == number) & asked[users]
     whole = _drawn(item_lots, _NEW_ITEM_SHARE, number)[rows.ids]
-    by_item = _capped(np.flatnonzero(whole), rows.ids, rng)
+    by_item = _capped(np.flatnonzero(whole), rows.ids, _ROWS_PER_ITEM, rng)
 
     newcomers = np.flatnonzero(_drawn(user_lots, _NEWCOMER_SHARE, number))
     arriving = _arrivals(rows, newcomers, rng)
@@ -67,7 +69,7 @@ def fold(data: Interactions, number: int) -> Fold:
     late = _last_stretch(rows, number)
     whole[late] = True
 
-    special = np.r_[by_item, _capped(np.union1d(arriving, late), users, rng)]
+    special = np.r_[by_item, _capped(np.union1d(arriving, late), users, _ROWS_PER_USER, rng)]
     at_random &= ~whole
     used = np.union1d(np.flatnonzero(at_random), special)
     times = rows.times[used] if data.has_times else np.full(len(used), np.nan)
@@ -103,7 +105,7 @@ def _last_stretch(rows: Rows, number: int) -> Offsets:
     return np.flatnonzero(rows.times > np.quantile(times, 1 - share, method="higher"))
 
 
-def _capped(entries: Offsets, owners: Indices, rng: np.random.Generator) -> Offsets:
-    """A random part of `entries`, with about `_ROWS_PER_WHOLE` at most for each owner."""
+def _capped(entries: Offsets, owners: Indices, most: int, rng: np.random.Generator) -> Offsets:
+    """A random part of `entries`, with up to about `most` for each owner."""
     counts = np.bincount(owners[entries])[owners[entries]]
-    return entries[rng.random(len(entries)) * counts < _ROWS_PER_WHOLE]
+    return entries[rng.random(len(entries)) * counts < most]

@@ -70,8 +70,7 @@ def slate(
         for table in (data.by_user.select(users), data.seen.select(users), blocked):
             _strike(scores, table)
         _best(scores, allowed, items)
-    slots = np.arange(len(users), dtype=np.int32).repeat(count)
-    forecast = forecaster.forecast(users, slots, items.ravel(), affinity=affinity)
+    forecast = forecaster.forecast(users.repeat(count), items.ravel(), affinity=affinity)
     return Slate(items, forecast, forecast.p_like.reshape(items.shape), signals)
 
 

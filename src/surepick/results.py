@@ -86,8 +86,7 @@ class Asker:
 
     def explanation(self, user: int, item: int, n: int) -> pl.DataFrame:
         parts = able(self.forecaster.model, "explain", "explain").explain(user, item)
-        people, slots, items = one(user), one(0), one(item)
-        predicted = self.forecaster.forecast(people, slots, items).predicted[0]
+        predicted = self.forecaster.forecast(one(user), one(item)).predicted[0]
         if np.isnan(predicted):
             raise SurepickError(
                 "This model was fitted on a viewing history, so there is no rating to explain. "
@@ -135,9 +134,8 @@ class Asker:
 
         def block(start: int, stop: int) -> Forecast:
             rows = order[start:stop]
-            people, slots = np.unique(users[rows], return_inverse=True)
             when = None if times is None else times[rows]
-            return self.forecaster.forecast(people, slots.astype(np.int32), items[rows], when)
+            return self.forecaster.forecast(users[rows], items[rows], when)
 
         blocks = in_blocks(block, count, self.forecaster.pairs_at_once)
         place = np.empty_like(order)

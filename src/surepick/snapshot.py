@@ -106,8 +106,7 @@ class Snapshot:
             return self
         rows = rows[np.argsort(times[rows], kind="stable")]
         # Lists are made before the sitting in which they are rated, so the times are not used.
-        people, slots = np.unique(known[rows], return_inverse=True)
-        evidence = self.forecaster.evidence(people, slots.astype(np.int32), items[rows])
+        evidence = self.forecaster.evidence(known[rows], items[rows])
 
         # Strangers get an index, so that `forget` can find their feedback.
         user_ids = self.user_ids.including(table["user"].gather(rows))

@@ -57,15 +57,16 @@ def train(
             _teach_mix(final.model, trained, samples)
             trained = [replace(forecaster, mixer=final.model) for forecaster in trained]
             calibration = _calibration(population, trained, samples)
-        most_lists = trial.MOST_LISTS // len(samples)
+            trained = [replace(forecaster, calibration=calibration) for forecaster in trained]
         lists = stacked(
-            trial.trial(replace(forecaster, calibration=calibration), sample, available, most_lists)
+            trial.trial(forecaster, sample, available, trial.MOST_LISTS // len(samples))
             for forecaster, sample in zip(trained, samples, strict=True)
         )
         if final.picks:
             trial.teach_picks(final.picks, lists)
         if calibration:
-            calibration = replace(calibration, trial_risk=trial.risk_control(final.picks, lists))
+            risk = trial.risk_control(final.picks, lists, trial.drift(trained, samples))
+            calibration = replace(calibration, trial_risk=risk)
     return replace(final, calibration=calibration), withheld
 
 
@@ -122,8 +123,7 @@ def _calibration(
 
     def described(number: int) -> Inputs:
         rows = asked[number]
-        people, slots = np.unique(rows.users, return_inverse=True)
-        evidence = trained[number].evidence(people, slots.astype(np.int32), rows.items, rows.times)
+        evidence = trained[number].evidence(rows.users, rows.items, rows.times)
         return population.inputs(evidence)
 
     terms, features, groups = stacked(in_threads(described, range(len(trained))))
@@ -141,4 +141,5 @@ def _calibration(
     # Elsewhere a repeat would count one rating twice.
     scored = ~tune & (~repeated | (groups == Group.TIME_HIDDEN))
     chances = shape.probabilities(terms[scored], features[scored])
-    return Calibration(population, shape, Scores.of(chances, truth[scored], groups[scored]))
+    scores = Scores.of(chances, truth[scored], groups[scored], rows.users[scored])
+    return Calibration(population, shape, scores)

@@ -8,7 +8,14 @@ import numpy as np
 
 from surepick import ranking
 from surepick.arrays import Array, Indices, Mask, Singles, stacked, taken
-from surepick.confidence.risk import FLOORS, LONGEST_TRIAL, TESTED_LENGTH, RiskControl, Tally
+from surepick.confidence.risk import (
+    FLOORS,
+    LONGEST_TRIAL,
+    TESTED_LENGTH,
+    RiskControl,
+    Tally,
+    drift_of,
+)
 from surepick.data.ids import UNKNOWN
 from surepick.data.rows import Rows
 from surepick.forecasting import Forecaster
@@ -53,12 +60,24 @@ def trial(forecaster: Forecaster, sample: Sample, available: Mask, most_lists: i
     return stacked(in_blocks(block, len(users), ranking.users_at_once(forecaster, count, order)))
 
 
+def drift(trained: list[Forecaster], samples: list[Sample]) -> float:
+    rows = []
+    for forecaster, sample in zip(trained, samples, strict=True):
+        horizon = np.inf if forecaster.horizon is None else forecaster.horizon
+        later = taken(sample, ~sample.tune & (sample.times > horizon))
+        later = taken(later, forecaster.knows(later.users))
+        affinity = forecaster.affinity(later.users, later.items)
+        p_like = forecaster.forecast(later.users, later.items, affinity=affinity).p_like
+        rows.append((p_like, affinity, later.values < forecaster.data.scale.like, later.users))
+    return drift_of(*map(np.concatenate, zip(*rows, strict=True)))
+
+
 def teach_picks(picks: Picks, trial: Trial) -> None:
     real = trial.items != UNKNOWN
     picks.learn_mix(trial.pick_signals[real], trial.p_like[real], trial.tuned_on[real])
 
 
-def risk_control(picks: Picks | None, trial: Trial) -> RiskControl:
+def risk_control(picks: Picks | None, trial: Trial, drift: float) -> RiskControl:
     def mixed(start: int, stop: int) -> Singles:
         p_like, signals = trial.p_like[start:stop], trial.pick_signals[start:stop]
         return ranking.pick_chances(picks, signals, p_like)
@@ -87,4 +106,4 @@ def risk_control(picks: Picks | None, trial: Trial) -> RiskControl:
     expected, *tally = (
         np.stack(each, axis=1) for each in zip(*in_threads(at_floor, FLOORS), strict=True)
     )
-    return RiskControl.of(Tally(*tally), expected)
+    return RiskControl.of(Tally(*tally), expected, drift)

@@ -11,7 +11,8 @@ import surepick
 from benchmarks.confidence import COVERED, calibration_error, scored, taken_up
 from surepick import Recommender
 from surepick.confidence.distribution import PRIOR_WEIGHTS
-from surepick.confidence.intervals import Scores
+from surepick.confidence.intervals import Group
+from surepick.confidence.risk import FLOORS
 from surepick.data.synthetic import synthetic_ratings
 from tests.outside import Contrary, Memoriser
 
@@ -43,8 +44,8 @@ def uncalibrated(rec):
     calibration = replace(
         calibration,
         shape=replace(calibration.shape, weights=weights),
-        scores=Scores([np.full(100, 0.1, np.float32)] * len(calibration.scores.by_group)),
-        trial_risk=replace(calibration.trial_risk, bounds=1 - surepick.confidence.risk.FLOORS),
+        scores=replace(calibration.scores, by_group=[np.full(999, 0.1)] * len(Group)),
+        trial_risk=replace(calibration.trial_risk, bounds=1 - FLOORS),
     )
     forecaster = replace(snapshot.forecaster, calibration=calibration)
     return Recommender(replace(snapshot, forecaster=forecaster))

@@ -77,7 +77,7 @@ class Calibration:
         return {
             "shares": self.population.shares,
             "shape": asdict(self.shape),
-            "scores": self.scores.by_group,
+            "scores": asdict(self.scores),
             "risk": self.trial_risk and asdict(self.trial_risk),
             "feedback": self.feedback and self.feedback._asdict(),
             "correction": correction and asdict(correction),
@@ -89,7 +89,7 @@ class Calibration:
         return cls(
             Population(bins, state["shares"]),
             BinRegression(**state["shape"]),
-            Scores(state["scores"]),
+            Scores(**state["scores"]),
             state["risk"] and RiskControl(**state["risk"]),
             state["feedback"] and Feedback(**state["feedback"]),
             correction

@@ -79,6 +79,11 @@ class Population:
         _habits(ratings, self.bins.cuts, self._standard, self.shares, self.bins.first_liked, habits)
         return habits
 
+    def habits_of(self, ratings: Rows, users: Indices) -> tuple[Singles, Indices]:
+        """Habits for each run of equal `users`, and each entry's row among them."""
+        slots = np.empty_like(users)
+        return self.habits(ratings.select(_runs(users, slots))), slots
+
     def inputs(self, evidence: Evidence) -> Inputs:
         count = len(evidence.predicted)
         inputs = Inputs(
@@ -89,6 +94,16 @@ class Population:
         liked = self.bins.first_liked
         _describe(evidence, self.mean, self.spread, self._standard, self.shares, liked, inputs)
         return inputs
+
+
+@kernel
+def _runs(users: Indices, slots: Indices) -> Indices:
+    people, count = np.empty_like(users), 0
+    for at in range(len(users)):
+        if at == 0 or users[at] != users[at - 1]:
+            people[count], count = users[at], count + 1
+        slots[at] = count - 1
+    return people[:count]
 
 
 @kernel

@@ -75,7 +75,7 @@ class Correction:
         risk = RiskControl.of(_tally(feedback, chances, bins), np.empty((0, len(FLOORS))))
         return cls(
             tilt(folds >= 0),
-            Scores.of(chances, feedback.truth, feedback.groups),
+            Scores.of(chances, feedback.truth, feedback.groups, feedback.users),
             risk if _too_hopeful(before) else None,
         )
 

@@ -46,15 +46,23 @@ class Scores:
     """Each group's conformal scores, ascending."""
 
     by_group: list[Singles]
+    people: list[int]  # Behind each group's scores.
 
     @classmethod
-    def of(cls, chances: Singles, truth: Indices, groups: Indices) -> Scores:
+    def of(cls, chances: Singles, truth: Indices, groups: Indices, users: Indices) -> Scores:
         scores = levels(chances)[np.arange(len(truth)), truth]
-        return cls([np.sort(scores[groups == group]) for group in Group])
+        members = [groups == group for group in Group]
+        people = [len(np.unique(users[rows])) for rows in members]
+        return cls([np.sort(scores[rows]) for rows in members], people)
 
     def thresholds(self, coverage: float) -> Floats:
         """λ for each group. It is 0, the whole scale, where the scores are too few to say."""
-        limits = np.array([threshold(scores, coverage) for scores in self.by_group])
+        # Newcomers and the future bring other people than those scored, and people differ about
+        # as much in their miss rate as that rate is large. Allow one standard error for that.
+        caution = np.maximum(self.people, 1) ** -0.5
+        caution[[Group.USUAL, Group.TIME_HIDDEN]] = 0
+        aims = coverage + (1 - coverage) * caution
+        limits = np.array(list(map(threshold, self.by_group, aims)))
         # The last stretch of time holds few people, so it may look easy by luck.
         if len(self.by_group[Group.TIME_HIDDEN]):
             limits[Group.LATER] = min(limits[Group.LATER], limits[Group.TIME_HIDDEN])

@@ -11,17 +11,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Array, Floats
+from surepick.arrays import Array, Floats, Indices, Mask, Singles
 
 FLOORS = np.r_[0, 0.2, 0.3, 0.4, 0.45, np.linspace(0.5, 0.9875, 40)]
 TESTED_LENGTH = 10
 LONGEST_TRIAL = 20
 _CERTAINTY = 0.9
 _FEWEST_PEOPLE = 10
+_STANDARD_ERRORS = NormalDist().inv_cdf(_CERTAINTY)
 
 
 class Tally(NamedTuple):
@@ -44,9 +46,10 @@ class RiskControl:
     bounds: Floats  # By floor: the lowest risk that the test passes at, or inf.
     claims: Floats  # By floor: the risk that the rated items claimed.
     expected: Floats  # Lengths × floors: the risk that whole trial lists claim. May have no rows.
+    drift: float  # See `drift_of`.
 
     @classmethod
-    def of(cls, tally: Tally, expected: Floats) -> RiskControl:
+    def of(cls, tally: Tally, expected: Floats, drift: float = 1.0) -> RiskControl:
         from scipy.special import betaincinv
 
         rated = np.maximum(tally.rated.sum(axis=0), 1)
@@ -63,8 +66,9 @@ class RiskControl:
         # The sequence starts where the claims promise the best bound; outcomes have no say.
         start = int(upper(claims, rated).argmin())
         bounds = np.full(len(FLOORS), np.inf)
-        bounds[start::-1] = np.maximum.accumulate(upper(risks, independent)[start::-1])
-        return cls(bounds, claims, expected)
+        worst = np.maximum(upper(risks, independent), drift * claims)
+        bounds[start::-1] = np.maximum.accumulate(worst[start::-1])
+        return cls(bounds, claims, expected, drift)
 
     @property
     def lowest(self) -> float | None:
@@ -77,11 +81,29 @@ class RiskControl:
         if len(passed) == 0:
             return None
         at = passed[0]
-        slack = risk - self.bounds[at]
-        budget = min(risk, self.claims[at] + slack)
+        slack = (risk - self.bounds[at]) / self.drift
+        budget = float(self.claims[at] + slack)
         if length > len(self.expected):
             return Terms(None, budget)
         # Other lengths take the floor at which their lists claim no more than the tested ones.
         allowed = self.expected[TESTED_LENGTH - 1, at] + slack
         fitting = at + np.flatnonzero(self.expected[length - 1, at:] <= allowed)
         return Terms(FLOORS[fitting[0]] if len(fitting) else None, budget)
+
+
+def drift_of(p_like: Singles, affinity: Singles, disliked: Mask, users: Indices) -> float:
+    """How many times the claimed risk the future may bring, from ratings made after the fit.
+
+    Trial lists catch too few of those to judge by, so those most like listed items stand in: the
+    safest half of the third most likely to be picked.
+    """
+    likeliest = np.argsort(-affinity, kind="stable")[: len(affinity) // 3]
+    safest = likeliest[np.argsort(-p_like[likeliest], kind="stable")[: len(likeliest) // 2]]
+    people = np.unique(users[safest], return_inverse=True)[1]
+    real, claimed = np.bincount(people, disliked[safest]), np.bincount(people, 1 - p_like[safest])
+    if len(real) < _FEWEST_PEOPLE:
+        return 1.0
+    total = max(claimed.sum(), 1.0)
+    ratio = real.sum() / total
+    error = np.sqrt(((real - ratio * claimed) ** 2).sum()) / total
+    return max(1.0, float(ratio + _STANDARD_ERRORS * error))
