@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from surepick import Ratings
+from surepick.data.reading import item_table, rating_table
 
 FILES = {
     "ml-100k": ("u.data", "u.item"),
@@ -28,7 +29,8 @@ def folder(name):
 
 @cache
 def _table(name, file):
-    return pl.read_parquet(f"/tmp/w/sets/{name}-{file}.parquet")
+    read = item_table if file == FILES[name][1] else rating_table
+    return read(folder(name) / file)
 
 
 def _items(name):

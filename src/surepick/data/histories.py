@@ -57,7 +57,7 @@ def read_history(source: Any, finder: ItemFinder, scale: Scale) -> History:
 def read_uploaded_history(
     content: bytes, filename: str, finder: ItemFinder, scale: Scale
 ) -> History:
-    """From a stranger's file: text, or a zip of it, since other formats can unpack without limit."""
+    """From a stranger's file: text or a zip of it, as other formats unpack without limit."""
     name = "".join(filter(str.isprintable, filename))[-100:] or "The upload"
     tables = []
     for file in _files(open_bytes(name, content, MOST_UPLOAD)):
@@ -114,7 +114,8 @@ def _rating(name: object, value: Any, scale: Scale) -> float:
 def _outside(scale: Scale) -> str:
     if scale.span == 0:
         return "the rating {} means nothing to a model of views alone. List the items, unrated."
-    return f"the rating {{}} is outside the model's scale, {scale.low:g} to {scale.high:g}. Rescale it."
+    ends = f"{scale.low:g} to {scale.high:g}"
+    return f"the rating {{}} is outside the model's scale, {ends}. Rescale it."
 
 
 def _from_table(table: Table, finder: ItemFinder, scale: Scale) -> Entries:
@@ -201,4 +202,4 @@ def _unmatched(names: list[str], finder: ItemFinder) -> str:
         if near := finder.suggestions(name):
             told[at] += f" (did you mean {' or '.join(map(shown, near))}?)"
     count = "1 item" if len(names) == 1 else f"{len(names):,} items"
-    return f"Left out of the history, for want of one clear match, {count}: {listed(told, _MOST_NAMED)}."
+    return f"{count} in the history had no clear match: {listed(told, _MOST_NAMED)}."

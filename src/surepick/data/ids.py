@@ -35,6 +35,12 @@ def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
     return text.cast(pl.Int64) if text.str.contains(_PLAIN_INTEGER).all() else text
 
 
+def categories(values: pl.Series) -> pl.Series:
+    """The texts that the codes of an Enum column stand for."""
+    assert isinstance(values.dtype, pl.Enum)
+    return values.dtype.categories
+
+
 def _plain_integers(values: pl.Series) -> bool:
     return all(abs(end) < 10**18 for end in (values.min(), values.max()) if isinstance(end, int))
 
@@ -76,6 +82,26 @@ class Ids:
         """The vocabulary of a column. Sorted, so that the order of rows changes no index."""
         distinct = as_ids(ids.unique()).drop_nulls().unique().sort()
         return cls.restore(pl.concat([distinct.clear(1), distinct]))
+
+    @classmethod
+    def indexing(cls, column: pl.Series) -> tuple[Ids, Indices]:
+        """The vocabulary of a column, and each row's index. Small integers need no hashing."""
+        codes = column.to_physical() if column.dtype == pl.Enum else column
+        if codes.dtype.is_integer() and len(codes) and not codes.has_nulls():
+            numbers = codes.to_numpy()
+            top = int(numbers.max())
+            if numbers.min() >= 0 and top < 4 * len(numbers):
+                present = np.zeros(top + 1, np.bool_)
+                present[numbers] = True
+                used = np.flatnonzero(present)
+                names = (
+                    categories(column).gather(used) if column.dtype == pl.Enum else pl.Series(used)
+                )
+                ids, index = cls.of(names.alias(column.name)), np.zeros(top + 1, np.int32)
+                index[used] = ids.find(names)
+                return ids, index[numbers]
+        ids = cls.of(column)
+        return ids, ids.find(column)
 
     @classmethod
     def restore(cls, values: pl.Series) -> Ids:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from surepick.data.ids import Ids
 from surepick.data.interactions import Interactions
 from surepick.data.rows import ABSENT, Rows
 from surepick.data.scale import Scale
+from surepick.kernels import in_threads
 from surepick.messages import notice
 
 
@@ -42,26 +43,27 @@ class Ratings:
         scale: tuple[float, ...] | None = None,
     ) -> Ratings:
         """From clean tables: (user, item, rating, optional timestamp), items, and (user, item)."""
-        user_ids, item_ids = Ids.of(table["user"]), Ids.of(table["item"])
-        values = table["rating"].cast(pl.Float64).to_numpy(writable=True)
-        times = ABSENT
-        if "timestamp" in table.columns and table["timestamp"].null_count() < len(table):
-            times = table["timestamp"].cast(pl.Float64).to_numpy(writable=True)
-        users, rated = user_ids.find(table["user"]), item_ids.find(table["item"])
+        (user_ids, users), (item_ids, rated) = in_threads(Ids.indexing, table["user", "item"])
+        if table.is_empty() and seen is not None:
+            user_ids, item_ids = Ids.of(seen["user"]), Ids.of(seen["item"])
+
+        def numbers() -> tuple[Floats, Floats, Scale]:
+            values, times = table["rating"].cast(pl.Float64).to_numpy(writable=True), ABSENT
+            if "timestamp" in table.columns and table["timestamp"].null_count() < len(table):
+                times = table["timestamp"].cast(pl.Float64).to_numpy(writable=True)
+            return values, times, Scale.of(values, scale)
+
+        jobs: list[Callable[[], Any]] = [numbers, lambda: _repeated_pairs(users, rated)]
+        (values, times, found), repeated = in_threads(lambda job: job(), jobs)
+        nothing_seen, catalogue = Rows.empty(len(user_ids)), Catalogue.blank().grown(len(item_ids))
         ratings = cls(
-            user_ids,
-            item_ids,
-            users,
-            rated,
-            values,
-            times,
-            Rows.empty(len(user_ids)),
-            Scale.of(values, scale),
-            Catalogue.blank().grown(len(item_ids)),
+            user_ids, item_ids, users, rated, values, times, nothing_seen, found, catalogue
         )
-        latest = latest_of_pairs(users, rated, times)
-        if len(latest) < len(ratings):
-            notice(f"{len(ratings) - len(latest)} repeated ratings were merged: the latest wins.")
+        if len(repeated):
+            latest = latest_of_pairs(users, rated, times)
+            merged = len(ratings) - len(latest)
+            told = "1 repeated rating was" if merged == 1 else f"{merged:,} repeated ratings were"
+            notice(f"{told} merged: the latest wins.")
             ratings = ratings.take(latest)
         return ratings.extended(items, seen)
 
@@ -144,9 +146,32 @@ class Ratings:
 
 def latest_of_pairs(users: Indices, items: Indices, times: Floats) -> Array:
     """Ascending positions that keep each pair once: its latest time, or else its last row."""
-    pairs = users.astype(np.int64) << 32 | items
-    ordered = np.sort(pairs)
-    if not (ordered[1:] == ordered[:-1]).any():
-        return np.arange(len(pairs))
-    order = np.lexsort((np.nan_to_num(times, nan=-np.inf), pairs) if len(times) else (pairs,))
-    return np.sort(order[np.r_[ordered[1:] != ordered[:-1], True]])
+    repeated = _repeated_pairs(users, items)
+    if len(repeated) == 0:
+        return np.arange(len(users))
+    # Only the rows that repeat are ordered by time, which is far slower than the search for them.
+    pairs = _pairs(users, items)
+    contested = pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()
+    rows = np.flatnonzero(contested)
+    by_time = [np.nan_to_num(times[rows], nan=-np.inf)] if len(times) else []
+    rows = rows[np.lexsort((*by_time, pairs[rows]))]
+    kept = ~contested
+    kept[rows[np.r_[np.diff(pairs[rows]) != 0, True]]] = True
+    return np.flatnonzero(kept)
+
+
+def _pairs(users: Indices, items: Indices) -> Array:
+    """One number for each pair: of 32 bits if that is enough, as those sort twice as fast."""
+    n_users, n_items = int(users.max(initial=0)) + 1, int(items.max(initial=0)) + 1
+    pairs = users.astype(np.uint32 if n_users * n_items < 1 << 32 else np.int64)
+    pairs *= n_items
+    np.add(pairs, items, out=pairs, casting="unsafe", dtype=pairs.dtype)
+    return pairs
+
+
+def _repeated_pairs(users: Indices, items: Indices) -> Array:
+    pairs = _pairs(users, items)
+    if (pairs[1:] < pairs[:-1]).any():
+        pairs.sort()
+    repeated: Array = pairs[1:][pairs[1:] == pairs[:-1]]
+    return repeated

@@ -10,7 +10,7 @@ _ARTICLE = (
     r"^([^:]+), (the|an?|les?|la|l'|el|los|las|il|lo|gli|un[ae]?|der|die|das|de|het|det|den)(:.*)?$"
 )
 _SHORTLIST = 100
-_NEAR = 0.72
+_NEAR = 0.78
 
 
 def _tidy(titles: pl.Expr) -> pl.Expr:
@@ -105,6 +105,7 @@ class TitleIndex:
         if not pieces:
             return []
         shared = pl.col("key").str.extract_many(pieces, overlapping=True).list.len()
+        shared += pl.col("key").str.starts_with(key[:2]).cast(pl.UInt32)
         names = self._names.select(
             "item", "words", share=shared / (pl.col("key").str.len_chars() + len(key))
         )
@@ -112,7 +113,9 @@ class TitleIndex:
 
         def likeness(words: str) -> float:
             forms = {words[:200], words[:200].removeprefix("the ")}
-            return max(SequenceMatcher(None, key, form.replace(" ", "")).ratio() for form in forms)
+            pairs = [SequenceMatcher(None, key, form.replace(" ", "")) for form in forms]
+            # The quick ratio ignores order, so it forgives swapped letters.
+            return max(pair.ratio() + pair.quick_ratio() for pair in pairs) / 2
 
         scored = sorted((-likeness(words), item) for item, words in shortlist)
         return list(dict.fromkeys(item for score, item in scored if -score >= _NEAR))[:n]

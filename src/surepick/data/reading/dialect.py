@@ -7,7 +7,7 @@ each usual separator is tried with the `csv` reader and judged by what the colum
 import csv
 import re
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from surepick.data.reading.header import Heading, Row, find_heading, is_number, usual
 
@@ -42,9 +42,9 @@ def is_quoted(separator: str) -> bool:
     return separator not in ("::", _STAND_IN)
 
 
-def row_reader(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> "csv.Reader":
+def row_reader(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))  # Ours apply to used cells alone.
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(
         lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
     )

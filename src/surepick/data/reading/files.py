@@ -73,11 +73,12 @@ def open_bytes(name: str, data: bytes, most: int = MOST_UNPACKED) -> File | Fold
 @contextmanager
 def reading(name: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turns a library's complaint about a file into ours."""
+    expected = (*_DAMAGE, ValueError, *errors)
     try:
         yield
     except SurepickError:
         raise
-    except (*_DAMAGE, ValueError, *errors) as error:
+    except expected as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise SurepickError(
             f"{name} could not be read: {reason}. Check the file, or export it again."

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from surepick.data.ids import as_ids, categories
 from surepick.data.ratings import Ratings
+from surepick.data.reading.bulk import bulk_columns
 from surepick.data.reading.columns import (
     RATING_ROLES,
     Columns,
@@ -17,7 +19,7 @@ from surepick.data.reading.columns import (
 )
 from surepick.data.reading.names import plain_name
 from surepick.data.reading.sources import RATING_FILES, table_of
-from surepick.data.reading.table import Part, Table, listed, shown
+from surepick.data.reading.table import Part, Table, listed, numbered, shown
 from surepick.data.reading.times import TimeColumn, looks_like_times
 from surepick.data.reading.values import joined, read_ids, read_numbers
 from surepick.messages import SurepickError, notice
@@ -42,11 +44,12 @@ def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
         return source.to_polars()
     columns = checked(columns)
     rows = read_rated(rating_source(source, columns), columns).rows
+    for ids in [column for column in rows if column.dtype == pl.Enum]:
+        rows = rows.with_columns(as_ids(categories(ids)).gather(ids.to_physical()).alias(ids.name))
     if "rating" not in rows.columns:
         rows = rows.with_columns(rating=pl.lit(None, pl.Float64))
-    texts = {name: pl.String for name, dtype in rows.schema.items() if dtype == pl.Enum}
     numbers = {name: pl.Int64 for name, dtype in rows.schema.items() if dtype == pl.Int32}
-    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast(texts | numbers)
+    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast({**numbers})
 
 
 def rating_source(source: Any, columns: Columns) -> Table:
@@ -66,6 +69,8 @@ def read_rated(table: Table, columns: Columns, bounds: tuple[float, ...] | None 
     if table.width == 0:
         return Rated(NO_RATINGS, {}, 0)
     roles = _roles(table, columns)
+    if (rows := _in_bulk(table, roles, bounds)) is not None:
+        return Rated(rows, roles, 0)
     pieces, gaps = [], dict[str, tuple[list[str], int]]()
     times = TimeColumn(table.label(roles["timestamp"]), columns) if "timestamp" in roles else None
     for part in table.parts():
@@ -81,8 +86,29 @@ def read_rated(table: Table, columns: Columns, bounds: tuple[float, ...] | None 
         where = ", ".join(places) + (f" and {count - len(places):,} more" * (count > len(places)))
         verbs = ("has", "was") if count == 1 else ("have", "were")
         notice(f"{table.name}: {where} {verbs[0]} no {role} and {verbs[1]} skipped.")
-    kept = rows.drop_nulls(needed) if gaps else rows
+    if not gaps:
+        return Rated(rows, roles, 0)
+    kept = rows.drop_nulls(needed)
+    # A skipped row, such as "Total", may have been all that made the ids text.
+    kept = kept.with_columns(as_ids(kept["user"]), as_ids(kept["item"]))
     return Rated(kept, roles, len(rows) - len(kept))
+
+
+def _in_bulk(table: Table, roles: Roles, bounds: tuple[float, ...] | None) -> pl.DataFrame | None:
+    """None also where a value is to be refused, since only the ordinary reader knows its line."""
+    if (columns := bulk_columns(table, roles)) is None:
+        return None
+    if (
+        bounds
+        and "rating" in roles
+        and not columns["rating"].is_between(bounds[0], bounds[1]).all()
+    ):
+        return None
+    if "timestamp" in roles:
+        times = TimeColumn(table.label(roles["timestamp"]))
+        times.add(Part(table.name, columns["timestamp"].to_frame(), numbered("row")), 0)
+        columns["timestamp"] = times.seconds()
+    return pl.DataFrame(columns)
 
 
 def _roles(table: Table, columns: Columns) -> Roles:

@@ -49,7 +49,7 @@ class Part:
 
     def without_blank_rows(self) -> Part:
         def blank(column: pl.Expr) -> pl.Expr:
-            return column.str.strip_chars().fill_null("") == ""
+            return column.str.strip_chars().fill_null("").is_in(["", "```"])  # Or a pasted fence.
 
         if not self.cells.width or not self.cells.select(blank(pl.first()).any()).item():
             return self

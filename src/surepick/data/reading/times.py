@@ -109,7 +109,7 @@ class TimeColumn:
                 self._doubt = f"{part.name}, {part.place(row)}: {shown(text[row])}"
 
     def _from_numbers(self, part: Part, numbers: pl.Series) -> pl.Series:
-        numbers = numbers.fill_nan(None)
+        numbers = numbers.fill_nan(None) if numbers.is_nan().any() else numbers
         low, high = numbers.min(), numbers.max()
         if not isinstance(low, float) or not isinstance(high, float):
             return numbers

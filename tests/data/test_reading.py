@@ -1,0 +1,201 @@
+import gzip
+import sqlite3
+import zipfile
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from surepick import SurepickError, read_ratings
+from surepick.data.reading import item_list, item_table, pair_table, rating_table
+
+INPUTS = Path(__file__).parent / "inputs"
+CLEAN = pl.read_csv(INPUTS / "clean.csv")
+ROWS = CLEAN.drop("timestamp").rows()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def triples(*arguments, **options):
+    return read_ratings(*arguments, **options).to_polars()["user", "item", "rating"].rows()
+
+
+@pytest.mark.parametrize("path", sorted((INPUTS / "same").iterdir()), ids=lambda path: path.name)
+def test_every_spelling_reads_the_same(path):
+    assert triples(path) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "facts", "told"),
+    [
+        ("zero-is-a-rating", {"ratings": 6, "min": 0}, ""),
+        ("unit-scale", {"ratings": 6, "min": 0.05, "max": 0.95}, ""),
+        ("repeated-pair", {"ratings": 3, "mean": 4, "merged": 1}, "1 repeated"),
+        ("tricky-ids", {"ratings": 6, "users": 6}, ""),
+        ("blank-rating", {"ratings": 3, "skipped": 1}, "line 3 has no rating and was skipped"),
+        ("all-ones", {"ratings": 5, "like": None}, ""),
+    ],
+)
+def test_odd_files(name, facts, told, caplog):
+    info = read_ratings(INPUTS / "other" / f"{name}.csv").info().row(0, named=True)
+    assert {fact: info[fact] for fact in facts} == facts
+    assert told in caplog.text if told else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ((INPUTS / "other/word-rating.csv").read_bytes(), "line 3: 'great' is not a number"),
+        ((INPUTS / "other/two-rating-columns.csv").read_bytes(), "'score' could both.*--column"),
+        ((INPUTS / "other/header-only.csv").read_bytes(), "no ratings"),
+        ("", "no ratings"),
+        ("user,item,rating\n1,2,3\n1,3,4,5\n", "line 3.*4 fields"),
+        ('user,item,rating\n1,"2,3\n1,3,4\n', "line 2.*not closed"),
+        ('user,item,rating,text\n1,2,3,"a\nb"\n\n1,3,x,c\n', "line 5: 'x'"),
+        ("user,item,plays\n1,2,3\n", "rating=plays"),
+        ("user,item,rating,date\n1,2,3,01/02/2024\n", "day or the month first.*dates=dmy"),
+        ("user,item,rating,date\n1,2,3,2024-02-30\n", "line 2.*not a date"),
+        ("user,item,rating\n1.23457E+19,2,3\n", "lost digits"),
+        (f"user,item,rating\n{'x' * 100_001},2,3\n", "the limit"),
+        ('{"user": 1, "item": 2, "rating": 3}\n{"user": }\n', "line 2: not valid JSON"),
+        (gzip.compress(bytes(40 << 20)), "unpacks to more than"),
+        (gzip.compress(b"1,2,3\n" * 99)[:-9], "could not be read"),
+        (b"PAR1 and no more", "could not be read"),
+        (b"PK\3\4 and no more", "could not be read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_refusals(content, message, saved):
+    with pytest.raises(SurepickError, match=message):
+        read_ratings(saved(content))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("1700000000000", "1700000000000000000", "20231114221320", "2023-11-14 22:13:20"),
+        *("2023-11-15T03:43:20+05:30", "11/14/2023 10:13:20 PM", "14.11.23 22:13:20"),
+        *("Tue, 14 Nov 2023 17:13:20 -0500", "November 14, 2023 22:13:20"),
+    ],
+)
+def test_times(spelling):
+    assert rating_table([(1, 2, 3, spelling)])["timestamp"][0] == 1_700_000_000
+
+
+def test_options(saved):
+    path = saved("Export\nwho;what;mark;day\n1;2;3,5;01/02/2024\n")
+    columns = {"user": "who", "item": 2, "rating": "mark", "timestamp": "day", "dates": "mdy"}
+    moment = datetime(2024, 1, 2, tzinfo=UTC).timestamp()
+    assert rating_table(path, columns).rows() == [(1, 2, 3.5, moment)]
+    with pytest.raises(SurepickError, match=r"line 3: the rating '3,5' is outside"):
+        read_ratings(path, columns=columns, scale=(0, 1))
+
+
+def test_a_skipped_row_leaves_ids_as_integers(saved):
+    assert triples(saved("user,item,rating\n1,2,3\nTotal,,3\n")) == [(1, 2, 3)]
+
+
+def test_tables_in_memory(tmp_path):
+    CLEAN.write_parquet(tmp_path / "ratings.parquet")
+    matrix = sparse.coo_array((CLEAN["rating"], (CLEAN["user"], CLEAN["item"])))
+    frame = pd.DataFrame(CLEAN.to_dicts())
+    frames = (frame, frame.astype({"user": "str", "item": "category"}), frame.set_index("user"))
+    for source in (CLEAN, CLEAN.to_arrow(), CLEAN.to_dicts(), ROWS, matrix, *frames):
+        assert triples(source) == ROWS
+    assert triples(tmp_path / "ratings.parquet") == ROWS
+
+
+def test_workbook(tmp_path):
+    pytest.importorskip("xlsxwriter")
+    dated = CLEAN.with_columns(pl.from_epoch("timestamp"))
+    dated.write_excel(tmp_path / "book.xlsx", position="B3")
+    assert rating_table(tmp_path / "book.xlsx").rows() == CLEAN.rows()
+
+
+def test_zip_in_movielens_layout(tmp_path):
+    with zipfile.ZipFile(tmp_path / "ml.zip", "w") as archive:
+        archive.write(INPUTS / "clean.csv", "ml/ratings.csv")
+        archive.writestr("ml/movies.csv", "movieId,title,genres\n10,A,(no genres listed)\n11,B,X|Y")
+        archive.writestr("ml/links.csv", "movieId,imdbId,tmdbId\n10,0114709,862\n")
+    catalogue = read_ratings(tmp_path / "ml.zip").catalogue
+    assert catalogue.details.row(1) == ("A", None, "tt0114709", None)
+    assert (catalogue.tags_of(1), catalogue.tags_of(2)) == ([], ["X", "Y"])
+
+
+def test_sqlite_is_only_read(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection, connection:
+        connection.execute("create table r (user, item, rating)")
+        connection.executemany("insert into r values (?, ?, ?)", ROWS)
+    with pytest.raises(SurepickError, match="readonly"):
+        read_ratings(tmp_path / "shop.db", query="delete from r")
+    assert triples(tmp_path / "shop.db", query="select * from r") == ROWS
+
+
+def test_postgresql_is_only_read(postgres_url):
+    query = "select 1 as user_id, '5%:x' as item_id, 4.5 as stars, now() as created_at"
+    assert triples(postgres_url, query=query) == [(1, "5%:x", 4.5)]
+    with pytest.raises(SurepickError, match="read-only"):
+        read_ratings(postgres_url, query="create table made_by_a_reader (a int)")
+
+
+def test_views_are_never_ratings():
+    assert read_ratings([(1, 2), (1, 2), (1, 3)]).info()["ratings", "seen"].row(0) == (0, 2)
+    more = read_ratings(read_ratings(CLEAN, seen=[(9, 10)]), seen=[(1, 10), (8, 99)])
+    assert more.info()["ratings", "seen"].row(0) == (12, 2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'item,tags\n1,"A, B"\n2,B\n',
+        "item,tag\n1,A\n2,B\n1,B\n",
+        "id,A,B\n1,1,1\n2,0,1\n",
+        "1::One::A|B\n2::Two::B\n",
+        "item,genres\n1,\"['A', 'B']\"\n2,['B']\n",
+        '[{"item": 1, "tags": ["A", "B"]}, {"item": 2, "tags": ["B"]}]',
+    ],
+)
+def test_tags(content, saved):
+    assert item_table(saved(content))["item", "tags"].rows() == [(1, ["A", "B"]), (2, ["B"])]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_titles_in_any_encoding(encoding, saved):
+    text = (INPUTS / "other/formula-title.csv").read_text("utf-8")
+    titles = item_table(saved(text.encode(encoding)))["title"]
+    assert (titles[0], titles[-1]) == ("=1+1", "Amélie")
+
+
+def test_pairs_and_lists(saved):
+    assert pair_table([(2, 1, 5), (2, 1, 4)]).rows() == [(2, 1), (2, 1)]
+    assert pair_table([]).columns == ["user", "item"]
+    assert item_list({1: [2, 3]}).rows() == [(1, 2), (1, 3)]
+    titles = ["Matrix, The (1999)", "Toy Story 2", "Heat"]
+    assert item_list(saved("\n".join(titles)))["item"].to_list() == titles
+    with pytest.raises(SurepickError, match="row 2: there is no item"):
+        pair_table([(1, 2), (1, None)])
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("ml-100k", (100_000, 943, 1682, 18)),
+        ("ml-latest-small", (100_004, 671, 9066, 19)),
+        ("movietweetings-100k", (100_000, 16_554, 10_506, 25)),
+        ("filmtrust", (35_494, 1508, 2071, 0)),
+    ],
+)
+def test_real_folders(name, facts, shared):
+    info = read_ratings(shared / "data" / name).info()
+    assert info["ratings", "users", "items", "tags"].row(0) == facts
