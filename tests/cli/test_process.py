@@ -83,6 +83,15 @@ def test_a_second_process_compiles_nothing_and_kernels_have_one_signature(folder
     assert "Compiling" not in said
 
 
+def test_a_narrow_encoding_loses_no_title(command, folder):
+    (folder / "items.csv").write_text("item,title\n1,Amélie\n", "utf-8")
+    command("update m --items items.csv")
+    for format, shown in ("table", rb"Am\xe9lie"), ("csv", "Amélie".encode()):
+        words = [*COMMAND, "search", "m", "1", "--format", format]
+        environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+        assert shown in subprocess.check_output(words, env=environment)
+
+
 @posix
 def test_a_closed_pipe_is_quiet(folder):
     words = [*COMMAND, "recommend", "m", "--all", "-n", "50"]

@@ -39,6 +39,7 @@ REFUSALS = {
     "fit ratings.csv --column user=a --column user=b -o new": "twice",
     "fit ratings.csv --seed -1 -o new": "seed",
     "update m": "nothing to add",
+    "update m --seen pairs.csv --query 'select 1'": "RATINGS",
     "forget missing/m 1": "no model file",
     "info m --items movies.csv": "is a model",
     "evaluate ratings.csv --split loo --test ratings.csv": "not both",

@@ -66,6 +66,8 @@ def update(
 
     if ratings is None and items is None and seen is None:
         raise SurepickError("There is nothing to add. Give RATINGS, --items or --seen.")
+    if ratings is None and query is not None:
+        raise SurepickError("--query needs a database to ask. Give it as RATINGS.")
     rated = None if ratings is None else _rows(ratings, columns, query)
     described = item_table(items, roles(columns)) if items is not None and columns else items
     with files.changing(model, output, ratings, items, seen) as recommender:

@@ -58,11 +58,8 @@ def show(text: str, for_programs: bool = False) -> None:
     """Programs get UTF-8 with every character intact. People get what their terminal can show."""
     if sys.stdout.isatty():
         text = "\n".join(map(printable, text.split("\n")))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        if for_programs:
-            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-        else:
-            sys.stdout.reconfigure(errors="backslashreplace")
+    if for_programs and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     sys.stdout.write(text)
     sys.stdout.flush()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 def main() -> NoReturn:
     """The entry point of a process of our own."""
     sys.unraisablehook = _stop_if_interrupted
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a title's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Loading the libraries makes many lasting objects. Searching them for garbage, now and again
     # at exit, would take a third of a short command's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
