@@ -12,6 +12,7 @@ import polars as pl
 import surepick
 from benchmarks import sets
 from benchmarks.timing import markdown
+from surepick.evaluation import metrics
 
 RISKS = (0.05, 0.1, 0.2)
 TEXT_IDS = pl.col("user", "item").cast(pl.String)
@@ -23,10 +24,7 @@ def scored(rec, test, coverage=0.9):
 
 
 def calibration_error(rows, like):
-    """The mean gap between `p_like` and the share liked, over ten equal-count bins."""
-    rows = rows.sort("p_like")
-    gaps = rows["p_like"].to_numpy() - (rows["rating"] >= like).to_numpy()
-    return np.mean([abs(part.mean()) for part in np.array_split(gaps, 10)]) if len(gaps) else None
+    return metrics.calibration_error(rows["p_like"], rows["rating"] >= like)
 
 
 def taken_up(lists, test):

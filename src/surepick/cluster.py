@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import pickle
-import threading
 import uuid
 import warnings
 from collections import deque
@@ -13,7 +12,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from surepick.messages import SurepickError, log, notice, require
+from surepick.messages import SurepickError, notice, overheard, require
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -121,16 +120,5 @@ def _packed(value: object) -> bytes:
 
 def _perform(work: _Parcel[Callable[[Any], Any]], task: bytes) -> _Parcel[Any]:
     """On a worker. Its notices go back with the result, to where the user is."""
-    notices: list[str] = []
-    thread = threading.get_ident()
-
-    def kept_here(record: logging.LogRecord) -> bool:
-        if is_ours := record.thread == thread and record.levelno > logging.INFO:
-            notices.append(record.getMessage())
-        return not is_ours
-
-    log.addFilter(kept_here)
-    try:
+    with overheard() as notices:
         return _Parcel((work.value(pickle.loads(task)), notices))
-    finally:
-        log.removeFilter(kept_here)

@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from surepick.messages import notice
+from surepick.messages import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
@@ -103,7 +103,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     )
 
 
-_say_once = cache(notice)
+_say_once = cache(log.warning)  # Never overheard: the user must know why they are waiting.
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -1,13 +1,16 @@
 """What we tell the user: errors, notices and progress."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
 
 log = logging.getLogger("surepick")
+_overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
 
 
 class SurepickError(ValueError):
@@ -16,12 +19,27 @@ class SurepickError(ValueError):
 
 def notice(message: str) -> None:
     """Something the user should know; reaches standard error unless logging says otherwise."""
-    log.warning("%s", message)
+    if (kept := _overheard.get()) is None:
+        log.warning("%s", message)
+    else:
+        kept.append(message)
 
 
 def progress(message: str) -> None:
     """The stage a long job has reached."""
-    log.info("%s", message)
+    if _overheard.get() is None:
+        log.info("%s", message)
+
+
+@contextmanager
+def overheard() -> Iterator[list[str]]:
+    """Collect this thread's notices in place of giving them, and drop its progress."""
+    notices: list[str] = []
+    before = _overheard.set(notices)
+    try:
+        yield notices
+    finally:
+        _overheard.reset(before)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

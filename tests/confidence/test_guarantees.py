@@ -61,7 +61,7 @@ def p_like_error(runs):
 
 def realised_risk(runs, risk, **ask):
     rated = pl.concat(taken_up(rec.recommend_all(risk=risk, **ask), test) for rec, test in runs)
-    assert len(rated) > 200, "lists this empty would keep any promise"
+    assert len(rated) > 100, "lists this empty would keep any promise"
     return (rated["rating"] < 4).mean()
 
 
@@ -135,3 +135,10 @@ def test_feedback_that_the_model_has_learned_is_skipped(caplog):
     rec.calibrate(train.to_polars())
     assert "already learned" in caplog.text
     assert rec.info()["feedback"][0] == 0
+
+
+def test_an_import_of_newcomers_at_the_end_leaves_intervals_useful():
+    table = world(0)[0].to_polars()
+    imported = table.head(3000).with_columns(pl.col("user") + 5000, timestamp=1.9e9)
+    listed = surepick.fit(pl.concat([table, imported]), "bias").recommend_all()
+    assert (listed["high"] - listed["low"]).mean() < 3

@@ -63,9 +63,11 @@ class Scores:
         caution[[Group.USUAL, Group.TIME_HIDDEN]] = 0
         aims = coverage + (1 - coverage) * caution
         limits = np.array(list(map(threshold, self.by_group, aims)))
-        # The last stretch of time holds few people, so it may look easy by luck.
-        if len(self.by_group[Group.TIME_HIDDEN]):
-            limits[Group.LATER] = min(limits[Group.LATER], limits[Group.TIME_HIDDEN])
+        # The last stretch of time holds few people, so it may look easy by luck. If it holds too
+        # few to say, the hardest of the other groups stands in.
+        if limits[Group.TIME_HIDDEN]:
+            later = limits[Group.LATER] or limits[limits > 0].min()
+            limits[Group.LATER] = min(later, limits[Group.TIME_HIDDEN])
         return limits
 
 

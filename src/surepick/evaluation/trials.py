@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import logging
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -19,7 +17,7 @@ from surepick.data.splits import Split
 from surepick.evaluation.scoring import Exam
 from surepick.evaluation.sums import Sums, error_sums
 from surepick.kernels import one_blas_thread
-from surepick.messages import SurepickError, log, progress
+from surepick.messages import SurepickError, overheard, progress
 from surepick.models.protocol import BuiltIn, name_of
 from surepick.models.registry import unfitted
 
@@ -74,9 +72,9 @@ class Trial:
 def run(trial: Trial, data: Split | Ratings) -> Outcome:
     folded = isinstance(data, Split) and data.n_folds > 1
     progress(f"Evaluating {trial.label}" + (f" on fold {trial.fold + 1}" if folded else ""))
-    with _overheard():
+    with overheard():
         _rehearse(trial, data)
-    with _overheard() as notices:
+    with overheard() as notices:
         try:
             return replace(trial.procedure(trial, data), notices=tuple(dict.fromkeys(notices)))
         except SurepickError as error:
@@ -159,24 +157,3 @@ def _rehearse(trial: Trial, data: Split | Ratings) -> None:
     with suppress(SurepickError):
         sample = splits.at_random(few) if isinstance(data, Split) else few
         trial.procedure(replace(trial, fold=0), sample)
-
-
-@contextmanager
-def _overheard() -> Iterator[list[str]]:
-    """Collect this thread's notices and drop its progress, which every fold would repeat."""
-    notices: list[str] = []
-    thread = threading.get_ident()
-
-    def passes(record: logging.LogRecord) -> bool:
-        # The user must hear of compiling while they wait for it.
-        if record.thread != thread or record.getMessage().startswith("Compiling"):
-            return True
-        if record.levelno >= logging.WARNING:
-            notices.append(record.getMessage())
-        return False
-
-    log.filters.insert(0, passes)  # Ahead of the filter by which a cluster relays notices.
-    try:
-        yield notices
-    finally:
-        log.removeFilter(passes)
