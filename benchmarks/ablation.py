@@ -83,7 +83,9 @@ def errors(name):
     trial = Trial(*sets.standard_split(name))
     found = {"blend": trial.blend()}
     found |= {f"without {label}": trial.blend(without=group) for label, group in GROUPS.items()}
-    found |= {f"with `{member}`": trial.blend(member=member) for member in CANDIDATES}
+    for member in CANDIDATES:
+        if member != "fuzzy" or trial.data.tag_names:
+            found[f"with `{member}`"] = trial.blend(member=member)
     found["`factor` alone"] = trial.alone("factor")
     with no_features():
         found["`factor` without side features"] = trial.alone("factor")
@@ -127,9 +129,11 @@ def main():
         spent = costs()
 
     rows = []
-    for variant in list(found[names[0]])[1:]:
-        changes = {name: 100 * (by[variant] / by["blend"] - 1) for name, by in found.items()}
-        rows.append({"variant": variant, **changes, "mean": mean(changes.values())})
+    for variant in list(max(found.values(), key=len))[1:]:
+        scored = {name: by for name, by in found.items() if variant in by}
+        changes = {name: 100 * (by[variant] / by["blend"] - 1) for name, by in scored.items()}
+        cells = dict.fromkeys(names) | changes
+        rows.append({"variant": variant, **cells, "mean": mean(changes.values())})
     print(f"### Change in RMSE from the whole blend's, in percent\n\n{markdown(rows, 2)}\n")
     print(f"### What the members cost on {COST_SET}\n\n{markdown(spent, 1)}\n")
 
