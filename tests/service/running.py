@@ -18,7 +18,7 @@ def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.03)
+        time.sleep(0.05)
     return value
 
 
@@ -96,6 +96,6 @@ class Service:
                     return sample.value
         raise LookupError(name)
 
-    def refit(self):
-        position = self.call("POST", "/refits", status=202)["position"]
-        until(lambda: self.metric("fitted_position") >= position and not self.metric("refitting"))
+    def has_refitted(self):
+        assert not self.metric("refits_total", outcome="failed"), self.log
+        return self.metric("refits_total", outcome="done") > 0

@@ -9,8 +9,8 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from surepick.service.answers import ListCache
 from surepick.service.gate import Gate
+from surepick.service.lists import UserLists
 from surepick.service.live import Live
 from surepick.service.metrics import Metrics
 from surepick.service.problems import EXPECTED, problem
@@ -39,12 +39,11 @@ def create_app(live: Live, upkeep: Upkeep, api_key: str | None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(EXPECTED, _answer_problem),
     )
-    cache, metrics = ListCache(), Metrics(live, upkeep)
-    others, app.router.routes = app.router.routes, []  # Routes are tried in order: lists go first.
-    query_routes(app.router, live, cache)
+    lists = UserLists(live)
+    metrics = Metrics(live, upkeep, lists)
+    query_routes(app.router, live)
     write_routes(app.router, live, upkeep)
     _operator_routes(app, live, metrics)
-    app.router.routes += others
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
@@ -52,7 +51,7 @@ def create_app(live: Live, upkeep: Upkeep, api_key: str | None) -> FastAPI:
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     key = api_key.encode() if api_key else None
-    app.add_middleware(Gate, live=live, cache=cache, metrics=metrics, api_key=key)
+    app.add_middleware(Gate, live=live, lists=lists, metrics=metrics, api_key=key)
     if api_key:
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -1,6 +1,7 @@
 """What each kind of change does to a recommender."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,15 @@ def learn(recommender: Recommender, rows: Sequence[Rating]) -> None:
         recommender.update(
             _table(rated) if rated else None, seen=_table(seen)[:, :2] if seen else None
         )
+
+
+def one_per_pair(rows: Sequence[Rating]) -> list[Rating]:
+    """For one request. A rating outranks a view, then the latest wins; one with no time is now."""
+
+    def rank(row: Rating) -> tuple[bool, float]:
+        return row.rating is not None, math.inf if row.timestamp is None else row.timestamp
+
+    return list({row[:2]: row for row in sorted(rows, key=rank)}.values())
 
 
 def with_promises(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:

@@ -1,4 +1,4 @@
-"""What every request passes through: its id, the checks, the cache of lists, and the clock."""
+"""What every request passes through: its id, the checks, the short way to a list, and the clock."""
 
 import asyncio
 import itertools
@@ -12,12 +12,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surepick.service import access
-from surepick.service.answers import ListCache, as_json
+from surepick.service.answers import as_json
 from surepick.service.database import Unavailable
+from surepick.service.lists import PATH, ROUTE, UserLists
 from surepick.service.live import Live
 from surepick.service.metrics import Metrics
 from surepick.service.problems import problem
-from surepick.service.queries import LIST_ROUTE
 
 MOST_BODY = 4 << 20
 _AFTER_SECONDS = 5
@@ -31,14 +31,14 @@ _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosni
 class Gate:
     app: ASGIApp
     live: Live
-    cache: ListCache
+    lists: UserLists
     metrics: Metrics
     api_key: bytes | None
     _run: bytes = field(default_factory=lambda: secrets.token_hex(4).encode())
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start, headers, status, route = time.perf_counter(), dict(scope["headers"]), 0, None
+        start, headers, status = time.perf_counter(), dict(scope["headers"]), 0
         request_id = headers.get(b"x-request-id")
         if not (request_id and _REQUEST_ID.fullmatch(request_id)):
             request_id = b"%b-%x" % (self._run, next(self._numbers))
@@ -56,9 +56,8 @@ class Gate:
 
         try:
             await self._admit(scope, headers)
-            if scope["method"] == "GET" and (body := self.cache.get(self.live.state, scope)):
-                route = f"GET {LIST_ROUTE}"
-                self.metrics.cached_lists.inc()
+            path, query = scope["path"], scope["query_string"]
+            if scope["method"] == "GET" and (body := self.lists.answer(path, query)):
                 await as_json(body)(scope, receive, reply)
             else:
                 await self.app(scope, _limited(receive), reply)
@@ -67,7 +66,7 @@ class Gate:
         except Exception as error:
             if not status:
                 await problem(error, scope["request_id"])(scope, receive, reply)
-        self.metrics.seconds(route or _route(scope), status).observe(time.perf_counter() - start)
+        self.metrics.seconds(_route(scope), status).observe(time.perf_counter() - start)
 
     async def _admit(self, scope: Scope, headers: access.Headers) -> None:
         access.check_site(scope["method"], headers, self.api_key is not None)
@@ -94,9 +93,9 @@ class Gate:
 def _route(scope: Scope) -> str:
     """The pattern, never the path, which holds ids."""
     route, method = scope.get("route"), scope["method"]
-    return (
-        f"{method} {route.path}" if route and method in getattr(route, "methods", ()) else "other"
-    )
+    if route is None:
+        return f"GET {ROUTE}" if method == "GET" and PATH.fullmatch(scope["path"]) else "other"
+    return f"{method} {route.path}" if method in getattr(route, "methods", ()) else "other"
 
 
 def _limited(receive: Receive) -> Receive:

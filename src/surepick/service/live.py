@@ -38,7 +38,7 @@ class Live:
     def __init__(self, state: State, log: Log) -> None:
         self.state, self.log = state, log
         self.ready, self.stopping = threading.Event(), threading.Event()
-        self.database_up = True
+        self.database_up, self._unreadable = True, False
         self._writes: queue.Queue[Write] = queue.Queue(_MOST_WAITING)
         self._changing = threading.Lock()
         self._refit_every = _REFIT_FEWEST
@@ -72,6 +72,7 @@ class Live:
                 self.adopt(self.state)
                 self.ready.set()
             except Unavailable as error:
+                self._unreadable = True
                 self._note_database(error)
                 self.stopping.wait(1)
         while not self.stopping.is_set():
@@ -81,10 +82,7 @@ class Live:
                 others = [[write] for write in writes if write.kind != Kind.RATINGS]
                 for together in filter(None, [ratings, *others]):
                     self._answer(together)
-                try:
-                    self._follow(wrote=bool(writes))
-                except Unavailable as error:
-                    self._note_database(error)
+                self._follow()
 
     def _waiting(self) -> list[Write]:
         """Ratings that arrive during one commit share the next."""
@@ -114,6 +112,7 @@ class Live:
             self._note_database(None)
             for write in writes:
                 write.done.set_result(position)
+            self._refit_if_due()
 
     def _store(self, write: Write) -> int:
         """A change is tried on a copy first, so that the log gets only what the model accepts."""
@@ -133,21 +132,29 @@ class Live:
             self.state = applied(before, [entry], ())
         return entry.position
 
-    def _follow(self, wrote: bool) -> None:
-        if not wrote:
+    def _follow(self) -> None:
+        try:
             self.state = caught_up(self.state, self.log)
-            self._note_database(None)
-        # A refit is an entry, so that every replica fits on the same ratings.
+        except Unavailable as error:
+            self._unreadable = True
+            self._note_database(error)
+        else:
+            if self._unreadable:  # A full disk can be read, so reading alone proves nothing.
+                self._note_database(None)
+            self._unreadable = False
+
+    def _refit_if_due(self) -> None:
+        """A refit is an entry, so that every replica fits on the same ratings."""
         state = self.state
-        changed = state.mark.position - max(state.fitted, state.refit_asked)
-        if wrote and changed >= self._refit_every:
-            self._store(Write(Kind.REFIT))
+        if state.mark.position - max(state.fitted, state.refit_asked) >= self._refit_every:
+            with suppress(Unavailable):
+                self._store(Write(Kind.REFIT))
 
     def _note_database(self, error: Unavailable | None) -> None:
         if error and self.database_up:
             logger.error("%s Changes are refused until it can.", error)
         elif not (error or self.database_up):
-            logger.info("The database answers again.")
+            logger.info("The database takes changes again.")
         self.database_up = error is None
 
 

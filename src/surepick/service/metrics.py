@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from surepick.confidence.feedback import WINDOW
 from surepick.service.database import Unavailable
+from surepick.service.lists import UserLists
 from surepick.service.live import Live
 from surepick.service.upkeep import Upkeep
 
@@ -18,14 +19,11 @@ _BUCKETS = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1,
 
 
 class Metrics(Collector):
-    def __init__(self, live: Live, upkeep: Upkeep) -> None:
-        self._live, self._upkeep = live, upkeep
+    def __init__(self, live: Live, upkeep: Upkeep, lists: UserLists) -> None:
+        self._live, self._upkeep, self._lists = live, upkeep, lists
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
-        self.cached_lists = Counter(
-            "surepick_cached_lists", "Lists answered from the cache.", registry=self.registry
-        )
         seconds = Histogram(
             "surepick_request_seconds",
             "Time taken to answer.",
@@ -60,3 +58,6 @@ class Metrics(Collector):
         for outcome, count in upkeep.refits.items():
             refits.add_metric([outcome], count)
         yield refits
+        yield CounterMetricFamily(
+            "surepick_cached_lists", "Lists from the cache.", self._lists.hits
+        )

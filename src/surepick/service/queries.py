@@ -10,31 +10,24 @@ from fastapi.concurrency import run_in_threadpool
 
 from surepick.data.histories import History, read_history, read_uploaded_history
 from surepick.messages import SurepickError
-from surepick.recommender import Lists, Recommender
+from surepick.recommender import Recommender
 from surepick.service import shapes
-from surepick.service.answers import ListCache, as_json, rows, rows_json, safe_ids
+from surepick.service.answers import as_json, rows, safe_ids
+from surepick.service.lists import ROUTE, list_json, make_lists
 from surepick.service.live import Live
 from surepick.service.shapes import Count, PathId, Text
 
-LIST_ROUTE = "/users/{user}/recommendations"
 _MOST_EXPLAINED = 50
 _UPLOAD = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 }
 
 
-def query_routes(app: APIRouter, live: Live, cache: ListCache) -> None:
-    # A list takes less time than handing it to a thread would, so it is made on the event loop.
-    @app.get(LIST_ROUTE, response_model=shapes.Recommendations, tags=["lists"])
-    async def recommend(
-        request: Request, user: PathId, options: Annotated[shapes.ListOptions, Query()]
-    ) -> Response:
+def query_routes(app: APIRouter, live: Live) -> None:
+    @app.get(ROUTE, response_model=shapes.Recommendations, tags=["lists"])
+    def recommend(user: PathId, options: Annotated[shapes.ListOptions, Query()]) -> Response:
         """The best unseen items for a user. An unknown one gets the list for a new user."""
-        state = live.state
-        lists = _lists(state.recommender, options, users=user)
-        body = rows_json(lists.table, reason=lists.reason)
-        cache.put(state, request.scope, body)
-        return as_json(body)
+        return as_json(list_json(live.state.recommender, user, options))
 
     @app.post("/recommendations", response_model=shapes.Recommendations, tags=["lists"])
     def recommend_for_history(asked: shapes.HistoryList) -> Response:
@@ -45,7 +38,7 @@ def query_routes(app: APIRouter, live: Live, cache: ListCache) -> None:
             None if items is None else pl.DataFrame({"item": items}, {"item": pl.String})
             for items in (asked.only, asked.exclude)
         )
-        lists = _lists(recommender, asked, history=history, only=only, exclude=exclude)
+        lists = make_lists(recommender, asked, history=history, only=only, exclude=exclude)
         table = _explained(recommender, history, lists.table) if asked.explain else lists.table
         return rows(table, reason=lists.reason, unmatched=history.unmatched)
 
@@ -106,18 +99,6 @@ def query_routes(app: APIRouter, live: Live, cache: ListCache) -> None:
         tags = [catalogue.tag_names[tag] for tag in used.head(shapes.MOST_TAGS)]
         facts = recommender.info().row(0, named=True)
         return facts | {"scale": asdict(recommender.scale), "common_tags": sorted(tags)}
-
-
-def _lists(recommender: Recommender, options: shapes.ListOptions, **more: Any) -> Lists:
-    return recommender.lists(
-        n=options.n,
-        risk=options.risk,
-        tags=options.tag,
-        fill=options.fill,
-        coverage=options.coverage,
-        rank_by=options.rank_by,
-        **more,
-    )
 
 
 def _history(recommender: Recommender, given: shapes.History) -> History:

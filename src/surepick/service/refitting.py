@@ -9,15 +9,27 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from typing import Any
 
 from surepick.recommender import Recommender
 from surepick.service.reporting import described
 
 _CHILD = [sys.executable, "-P", "-c", f"from {__name__} import _child; _child()"]
+_NICENESS = 5  # Requests come first, yet a busy machine still finishes the refit.
 
 
 class RefitFailed(Exception):
     pass
+
+
+class _SteadyPickler(pickle.Pickler):
+    """Copies each object's attributes first, since a request may add a cached one meanwhile."""
+
+    def reducer_override(self, value: object) -> Any:
+        if not type(value).__module__.startswith("surepick."):
+            return NotImplemented
+        parts = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return tuple(part.copy() if isinstance(part, dict) else part for part in parts)
 
 
 def refitted(recommender: Recommender) -> Recommender:
@@ -29,8 +41,8 @@ def refitted(recommender: Recommender) -> Recommender:
         assert child.stdin and child.stdout
         if hasattr(os, "setpriority"):
             with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, child.pid, 19)
-        pickle.dump(recommender, child.stdin, pickle.HIGHEST_PROTOCOL)
+                os.setpriority(os.PRIO_PROCESS, child.pid, _NICENESS)
+        _SteadyPickler(child.stdin, pickle.HIGHEST_PROTOCOL).dump(recommender)
         child.stdin.flush()
         outcome = pickle.load(child.stdout)
         if isinstance(outcome, Recommender):

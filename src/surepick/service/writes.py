@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Response
 from fastapi.concurrency import run_in_threadpool
 
 from surepick.messages import SurepickError
-from surepick.service.changes import digest
+from surepick.service.changes import digest, one_per_pair
 from surepick.service.database import Unavailable
 from surepick.service.live import Live, Write
 from surepick.service.log import Kind, Rating
@@ -46,7 +46,7 @@ def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
         ]
         if not rows:
             return Stored(position=live.state.mark.position)
-        return await stored(Write(Kind.RATINGS, rows))
+        return await stored(Write(Kind.RATINGS, one_per_pair(rows)))
 
     @app.put("/items", response_model_exclude_none=True, tags=["catalogue"])
     async def put_items(items: Annotated[list[NewItem], Body(max_length=MOST_ROWS)]) -> Stored:

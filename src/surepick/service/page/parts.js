@@ -10,9 +10,10 @@ export const nameOf = (row) => row.title ?? String(row.item);
 export const short = (number) => String(Number(number.toFixed(2)));
 const span = (className, ...children) => element("span", { className }, ...children);
 
+// A year or another name in brackets is set more lightly.
 function title(row) {
-  const [, name, year] = nameOf(row).match(/^(.*?)( \(\d{4}\))?$/s);
-  return element("bdi", { className: "title" }, name, span("year", year ?? ""));
+  const [, name, rest] = nameOf(row).match(/^(.*?)( \(.*\))?$/s);
+  return element("bdi", { className: "title" }, name, span("year", rest ?? ""));
 }
 
 function evenlySpaced({ low, high }, count) {
