@@ -79,9 +79,10 @@ class Rows(NamedTuple):
 
     def filtered(self, kept: Array) -> Rows:
         """The entries of a packed table that a mask keeps."""
-        before = np.concatenate([np.zeros(1, np.int64), np.cumsum(kept)])
+        dropped = np.flatnonzero(~kept)
+        starts, stops = (ends - dropped.searchsorted(ends) for ends in (self.starts, self.stops))
         columns = (column[kept] if len(column) else column for column in self.entries)
-        return Rows(before[self.starts], before[self.stops], *columns)
+        return Rows(starts, stops, *columns)
 
     def joined(self, other: Rows) -> Rows:
         """Each row's ids in either table."""
