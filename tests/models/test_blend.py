@@ -199,7 +199,7 @@ def test_equal_ratings_predict_themselves(count):
     ],
 )
 def test_it_is_no_worse_than_bias_where_biases_are_all_there_is(n_users, n_items, density, spread):
-    """Within 2%: here `bias` is the true model, and its dampings are nearly the true ones."""
+    """Within 1.5%: here `bias` is the true model, and its dampings are nearly the true ones."""
     errors = np.zeros(2)
     for seed in range(1 if n_users * n_items > 1000 else 10):
         rng = np.random.default_rng(seed)
@@ -210,7 +210,7 @@ def test_it_is_no_worse_than_bias_where_biases_are_all_there_is(n_users, n_items
         bias.fit(data)
         for at, model in enumerate((taught(Blend(), data), bias)):
             errors[at] += np.hypot(1, rmse(model.predict(users, items), truth[users, items]))
-    assert errors[0] < 1.02 * errors[1]
+    assert errors[0] < 1.015 * errors[1]
 
 
 def test_quality_on_movielens(shared):

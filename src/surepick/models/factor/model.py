@@ -25,8 +25,7 @@ _STALE = 1 / 256
 class Factor(BuiltIn):
     """rating = mean + user's bias + item's bias + user's factors · item's factors.
 
-    `rank` is the number of factors and `sweeps` the number of passes; both follow the data's size
-    unless given.
+    `rank` is the number of factors, which follows the data unless given. `sweeps` counts passes.
     """
 
     name = "factor"
@@ -122,9 +121,9 @@ class Factor(BuiltIn):
 
 
 def _rank(data: Interactions) -> int:
-    """Sparse ratings support few factors. With the bias, these fill whole lanes."""
-    rows = np.count_nonzero(data.by_user.counts) + np.count_nonzero(data.by_item.counts)
-    return 31 if data.n_ratings > 22 * rows else 15
+    """Sparse ratings, or a handful of users or items, support few factors. 15 and 31 fill lanes."""
+    sizes = [int(np.count_nonzero(rows.counts)) for rows in (data.by_user, data.by_item)]
+    return max(min(31 if data.n_ratings > 22 * sum(sizes) else 15, min(sizes) // 3), 1)
 
 
 def _n_features(data: Interactions, rank: int) -> int:
