@@ -33,7 +33,7 @@ def matrix(train, kept):
 
 
 def ease(picks, penalty):
-    """Steck's closed form, dense. Like every peer here, it gives a function from users to scores."""
+    """The dense closed form. Like every peer here, it gives a function from users to scores."""
     gram = (picks.T @ picks).toarray(order="F")
     gram[np.diag_indices(len(gram))] += penalty
     upper, _ = lapack.spotri(lapack.spotrf(gram, overwrite_a=True)[0], overwrite_c=True)
@@ -45,7 +45,7 @@ def ease(picks, penalty):
 
 def als(picks, factors):
     with threadpool_limits(1, "blas"):
-        model = AlternatingLeastSquares(factors, alpha=2, random_state=0)
+        model = AlternatingLeastSquares(factors, regularization=20, alpha=2, random_state=0)
         model.fit(picks, show_progress=False)
     return lambda users: model.user_factors[users] @ model.item_factors.T
 

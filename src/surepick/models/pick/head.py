@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import lapack
 
 from surepick.arrays import Array, Floats, Singles
 from surepick.kernels import in_blocks, kernel
@@ -27,7 +26,9 @@ def stiffness(votes: Array) -> Array:
 
 
 def solve_head(trails: Trails, votes: Floats) -> tuple[Array, Singles]:
-    """Weights from picked item to scored item as bytes, and what one unit is worth in each row."""
+    """Weights from picked item to scored item as bytes, and what one is worth in each column."""
+    from scipy.linalg import lapack  # Slow to import, and queries never need it.
+
     size = len(votes)
     if size == 0:
         return np.zeros((0, 0), np.int8), np.zeros(0, np.float32)
@@ -46,8 +47,8 @@ def solve_head(trails: Trails, votes: Floats) -> tuple[Array, Singles]:
     weights = np.ascontiguousarray(upper + upper.T)
     weights /= -upper.diagonal()
     np.fill_diagonal(weights, 0)
-    units = np.abs(weights).max(axis=1) / 127 + np.float32(1e-12)
-    weights /= units[:, None]
+    units = np.abs(weights).max(axis=0) / 127 + np.float32(1e-12)
+    weights /= units
     return weights.round().astype(np.int8), units
 
 

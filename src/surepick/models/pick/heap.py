@@ -18,11 +18,11 @@ def entry(value: float, index: int) -> int:
 
 
 @kernel
-def replace_least(heap: Offsets, new: int) -> None:
-    """Drop `heap[0]`, the least entry, for `new`."""
+def replace_least(heap: Offsets, size: int, new: int) -> None:
+    """In `heap[:size]`, drop the least entry, which comes first, for `new`."""
     at, child = 0, 1
-    while child < len(heap):
-        if child + 1 < len(heap):
+    while child < size:
+        if child + 1 < size:
             child += heap[child + 1] < heap[child]
         if heap[child] >= new:
             break

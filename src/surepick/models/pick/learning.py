@@ -9,20 +9,18 @@ from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import Rows
 from surepick.models.pick.head import FEWEST_PICKS, head_size, solve_head, stiffness
 from surepick.models.pick.links import link, with_first_picks, without
-from surepick.models.pick.scoring import Learned
-from surepick.models.pick.trails import item_totals, lately, picks_of, trails
+from surepick.models.pick.tally import Learned
+from surepick.models.pick.trails import item_totals, picks_of, trails, trends
 
-POPULARITY_WEIGHT = 0.05
+POPULARITY_WEIGHT = 0.1
 REACH = 3  # Picks this many places apart in time are adjacent.
-ADJ = (20, 2)
 
 
 def learn(data: Interactions) -> Learned:
-    late = lately(data) if data.has_times else 0.0
-    totals = item_totals(data, late)
+    totals = item_totals(data)
     items = np.argsort(-totals[0], kind="stable").astype(np.int32)
     ranks = np.argsort(items).astype(np.int32)
-    counts, early_counts, activity, votes = totals[:, items]
+    counts, activity, votes = totals[:, items]
     usual_activity = activity.sum() / max(counts.sum(), 1)
 
     size = head_size(counts)
@@ -33,14 +31,14 @@ def learn(data: Interactions) -> Learned:
     if data.has_times:
         del picked
         picked = trails(data, ranks, in_time=True)
-        adjacent = link(picked, counts, ADJ[0] + ADJ[1] * counts, head=0, reach=REACH)
+        adjacent = link(picked, counts, stiffness(counts), head=0, reach=REACH)
 
     return Learned(
         ranks=ranks,
         items=items,
         counts=counts.astype(np.float32),
         fitted_counts=counts.astype(np.float32),
-        early_counts=early_counts.astype(np.float32),
+        trends=trends(data)[items].astype(np.float32),
         activity=((activity + usual_activity) / (counts + 1)).astype(np.float32),
         head=head,
         head_units=head_units,
@@ -49,7 +47,6 @@ def learn(data: Interactions) -> Learned:
         tag_shares=_tag_shares(data, totals[0]),
         pick_worth=POPULARITY_WEIGHT / data.n_users,
         most_gained=0.0,
-        late=late,
     )
 
 
@@ -98,7 +95,7 @@ def _grown(model: Learned, n_items: int) -> Learned:
         items=np.concatenate([model.items, new]),
         counts=padded(model.counts, n_items),
         fitted_counts=padded(model.fitted_counts, n_items),
-        early_counts=padded(model.early_counts, n_items),
+        trends=padded(model.trends, n_items),
         activity=padded(model.activity, n_items, model.activity[model.ranks[0]]),
         links=model.links.replaced(new[:0], Rows.empty(0), n_items),
         adjacent=model.adjacent.replaced(new[:0], Rows.empty(0), n_items),

@@ -7,7 +7,7 @@ import numpy as np
 from surepick.arrays import Floats, Singles
 from surepick.data.rows import Rows
 from surepick.models.pick.head import stiffness
-from surepick.models.pick.scoring import Learned
+from surepick.models.pick.tally import Learned
 
 GO_BETWEENS = 20
 INDIRECT_WEIGHT = 0.3
@@ -38,7 +38,7 @@ def likeness(model: Learned, tags: Rows, item: int) -> Singles:
 def _weights_from(model: Learned, rank: int) -> Floats:
     weights = np.zeros(len(model.ranks))
     if rank < len(model.head):
-        weights[: len(model.head)] = model.head[rank].clip(0) * model.head_units[rank]
+        weights[: len(model.head)] = model.head[rank].clip(0) * model.head_units
     span = model.links.span(rank)
     weights[model.links.ids[span]] += model.links.values[span]
     return weights

@@ -159,4 +159,4 @@ def _neighbours(
             if excess > 0 and target != source and max(source, target) >= head:
                 new = entry(excess * scales[target], target)
                 if new > heap[0]:
-                    replace_least(heap, new)
+                    replace_least(heap, len(heap), new)

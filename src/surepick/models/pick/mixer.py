@@ -6,11 +6,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from surepick.arrays import Array, Mask, Singles
 from surepick.kernels import vector_kernel
-from surepick.models.pick.scoring import N_SIGNALS
+from surepick.models.pick.scoring import N_SIGNALS, SIGNALS
 
 HIDDEN = 32
 STEPS = 1000
@@ -21,12 +20,16 @@ PRIOR = 5.0  # Further decay, divided by the number of rows: little data moves t
 FEWEST_PICKED = 30
 MISSES_PER_PICK = 8
 MOST_PICKED = 50_000
+_LANES = 64
 
-_N_INPUTS = N_SIGNALS + 1  # The chance of liking comes last.
+# Held-out picks lie in the past, but a list is for now. So the trend's weight cannot be learned
+# from them, and the network sees the chance of liking in its place.
+TREND_WEIGHT = 0.3
+_TREND = SIGNALS.index("trend")
 
 
 class Mixer(NamedTuple):
-    """The log odds of a pick are the affinity plus the network's output."""
+    """The log odds of a pick are the affinity, plus the trend, plus the network's output."""
 
     # Inputs are held to the range that was learned on, so that nothing is extrapolated.
     lows: Singles
@@ -37,8 +40,8 @@ class Mixer(NamedTuple):
 
     @classmethod
     def neutral(cls) -> Mixer:
-        ends = np.zeros(_N_INPUTS, np.float32)
-        first = np.zeros((_N_INPUTS + 1, HIDDEN), np.float32)
+        ends = np.zeros(N_SIGNALS, np.float32)
+        first = np.zeros((N_SIGNALS + 1, HIDDEN), np.float32)
         return cls(ends, ends, first, np.zeros(HIDDEN, np.float32))
 
     @classmethod
@@ -52,7 +55,8 @@ class Mixer(NamedTuple):
         misses = rng.choice(misses, min(len(misses), MISSES_PER_PICK * len(hits)), replace=False)
         rows = np.sort(np.concatenate([hits, misses]))
 
-        inputs = np.column_stack([signals[rows], p_like[rows]]).astype(np.float32)
+        inputs = signals[rows]
+        inputs[:, _TREND] = p_like[rows]
         lows, highs = inputs.min(axis=0), inputs.max(axis=0)
         centres = inputs.mean(axis=0, dtype=np.float64)
         spreads = inputs.std(axis=0, dtype=np.float64) + 1e-3
@@ -86,7 +90,8 @@ def _train(
         batch = inputs.take(rows, axis=0)
         sums = batch @ first
         hidden = np.maximum(sums, 0)
-        errors = (expit(offsets[rows] + sums[:, 0] + hidden @ second) - picked[rows]) / BATCH
+        odds = offsets[rows] + sums[:, 0] + hidden @ second
+        errors = ((1 + np.tanh(odds / 2)) / 2 - picked[rows]) / BATCH
         gradient[:-1] = (batch.T * errors) @ np.sign(hidden) * second
         gradient[:-1, 0] = errors @ batch
         gradient[-1, 1:] = errors @ hidden[:, 1:]
@@ -99,17 +104,25 @@ def _train(
 
 @vector_kernel
 def _forward(mixer: Mixer, signals: Singles, p_like: Singles, chances: Singles) -> None:
+    """Rows go through in whole batches, side by side, so each gets the same arithmetic."""
     lows, highs, first, second = mixer
-    sums = np.empty(HIDDEN, np.float32)
-    for row in range(len(signals)):
+    inputs = np.zeros((N_SIGNALS, _LANES), np.float32)
+    outputs = np.empty(_LANES, np.float32)
+    for start in range(0, len(signals), _LANES):
+        rows = range(start, min(start + _LANES, len(signals)))
+        for row in rows:
+            for column in range(N_SIGNALS):
+                value = p_like[row] if column == _TREND else signals[row, column]
+                inputs[column, row - start] = min(max(value, lows[column]), highs[column])
+        for lane in range(_LANES):
+            outputs[lane] = 0
         for unit in range(HIDDEN):
-            sums[unit] = first[_N_INPUTS, unit]
-        for column in range(_N_INPUTS):
-            value = signals[row, column] if column < N_SIGNALS else p_like[row]
-            value = min(max(value, lows[column]), highs[column])
-            for unit in range(HIDDEN):
-                sums[unit] += value * first[column, unit]
-        odds = signals[row, 0] + sums[0]
-        for unit in range(HIDDEN):
-            odds += max(sums[unit], np.float32(0)) * second[unit]
-        chances[row] = 1 / (1 + math.exp(-odds))
+            least, weight = (-np.inf, 1) if unit == 0 else (0.0, second[unit])
+            for lane in range(_LANES):
+                total = first[N_SIGNALS, unit]
+                for column in range(N_SIGNALS):
+                    total += inputs[column, lane] * first[column, unit]
+                outputs[lane] += max(total, np.float32(least)) * np.float32(weight)
+        for row in rows:
+            odds = signals[row, 0] + TREND_WEIGHT * signals[row, _TREND] + outputs[row - start]
+            chances[row] = 1 / (1 + math.exp(-odds))

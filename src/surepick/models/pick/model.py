@@ -14,14 +14,8 @@ from surepick.kernels import in_blocks
 from surepick.models.pick.learning import follow, learn
 from surepick.models.pick.likeness import likeness
 from surepick.models.pick.mixer import Mixer
-from surepick.models.pick.scoring import (
-    N_SIGNALS,
-    Learned,
-    People,
-    Tally,
-    find_affinities,
-    find_candidates,
-)
+from surepick.models.pick.scoring import N_SIGNALS, find_affinities, find_candidates
+from surepick.models.pick.tally import Learned, People, Tally
 from surepick.models.protocol import State
 
 _PAIRS_PER_BLOCK = 8192
@@ -73,7 +67,9 @@ class Picks:
         items = np.empty((len(users), count), np.int32)
         signals = np.empty((len(users), count, N_SIGNALS), np.float32)
         if count:
-            find_candidates(*self._workplace(), users, weights, blocked, items, signals)
+            find_candidates(
+                *self._workplace(), users, weights, weights.max(), blocked, items, signals
+            )
         return items, signals
 
     def affinity(self, users: Indices, items: Indices) -> Singles:

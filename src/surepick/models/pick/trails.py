@@ -12,7 +12,8 @@ from surepick.arrays import Array, Floats, Indices, Offsets, Singles
 from surepick.data.interactions import Interactions
 
 _BLOCK = 1_000_000  # Picks unpacked at a time.
-_LATE_SHARE = 0.1
+_RECENT_SHARE = 0.1
+_TREND_PRIOR = 8.0  # Picks added on both sides, so that a handful makes no trend.
 
 
 class Trails(NamedTuple):
@@ -32,22 +33,29 @@ def picks_of(data: Interactions, users: Array) -> tuple[Indices, Indices, Floats
     return owners, np.concatenate([rated.ids, seen.ids]), times
 
 
-def lately(data: Interactions) -> float:
-    """When the last tenth of the ratings began, in seconds."""
-    samples = [times[:: data.n_ratings // _BLOCK + 1] for _, _, times in _blocks(data)]
-    known = np.concatenate([times[~np.isnan(times)] for times in samples])
-    return float(np.quantile(known, 1 - _LATE_SHARE)) if len(known) else 0.0
-
-
-def item_totals(data: Interactions, late: float) -> Floats:
-    """For each item: its picks, those before `late`, its pickers' log activity, their votes."""
+def item_totals(data: Interactions) -> Floats:
+    """For each item: its picks, the log activity of its pickers, and their votes."""
     activity, votes = np.log1p(_lengths(data)), _votes(data)
-    totals = np.zeros((4, data.n_items))
-    for users, items, times in _blocks(data):
-        addends = (None, times < late, activity[users], votes[users])
-        for total, addend in zip(totals, addends, strict=True):
+    totals = np.zeros((3, data.n_items))
+    for users, items, _ in _blocks(data):
+        for total, addend in zip(totals, (None, activity[users], votes[users]), strict=True):
             total += np.bincount(items, addend, data.n_items)
     return totals
+
+
+def trends(data: Interactions) -> Floats:
+    """The log of each item's recent picks over its usual share of them; 0 without times."""
+    timed, recent = np.zeros((2, data.n_items))
+    if not data.has_times:
+        return recent
+    step = data.n_ratings // _BLOCK + 1
+    sample = np.concatenate([times[~np.isnan(times)][::step].copy() for *_, times in _blocks(data)])
+    since = np.quantile(sample, 1 - _RECENT_SHARE) if len(sample) else np.inf
+    for _, items, times in _blocks(data):
+        timed += np.bincount(items, ~np.isnan(times), data.n_items)
+        recent += np.bincount(items, times > since, data.n_items)
+    expected = timed * recent.sum() / max(timed.sum(), 1)
+    return np.asarray(np.log((recent + _TREND_PRIOR) / (expected + _TREND_PRIOR)))
 
 
 def trails(data: Interactions, ranks: Indices, *, in_time: bool = False) -> Trails:
