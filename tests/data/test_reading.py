@@ -108,7 +108,8 @@ def test_a_skipped_row_leaves_ids_as_integers(saved):
 
 def test_tables_in_memory(tmp_path):
     CLEAN.write_parquet(tmp_path / "ratings.parquet")
-    matrix = sparse.coo_array((CLEAN["rating"], (CLEAN["user"], CLEAN["item"])))
+    users, items, values = zip(*ROWS, strict=True)
+    matrix = sparse.coo_array((values, (users, items)))
     frame = pd.DataFrame(CLEAN.to_dicts())
     frames = (frame, frame.astype({"user": "str", "item": "category"}), frame.set_index("user"))
     for source in (CLEAN, CLEAN.to_arrow(), CLEAN.to_dicts(), ROWS, matrix, *frames):
@@ -146,7 +147,7 @@ def test_postgresql_is_only_read(postgres_url):
     query = "select 1 as user_id, '5%:x' as item_id, 4.5 as stars, now() as created_at"
     assert triples(postgres_url, query=query) == [(1, "5%:x", 4.5)]
     with pytest.raises(SurepickError, match="read-only"):
-        read_ratings(postgres_url, query="create table made_by_a_reader (a int)")
+        read_ratings(postgres_url, query="select * from pg_class for update")
 
 
 def test_views_are_never_ratings():
