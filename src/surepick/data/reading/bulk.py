@@ -21,7 +21,7 @@ from surepick.messages import SurepickError
 
 LEAST_BYTES = 1 << 25  # A smaller file is read in less time than the kernels take to compile.
 BLOCK_BYTES = 1 << 28
-_SLOTS = 1 << 21  # A block may hold half as many distinct text ids.
+_SLOTS = (1 << 18, 1 << 22)  # Twice the text ids in a block. The first size stays in the cache.
 _POOL_BYTES = 1 << 26
 _SKIP, _INTEGER, _TEXT, _NUMBER = range(4)
 _LINE_FEED, _RETURN, _QUOTE, _MINUS, _POINT, _ZERO = b'\n\r"-.0'
@@ -51,12 +51,13 @@ def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
     ids, numbers = np.empty((2, firsts[-1]), np.int32), np.empty((2, firsts[-1]))
     separator = (ord(body.separator[0]), len(body.separator))
 
-    def parse(block: int) -> list[pl.Series] | None:
-        slots, pools = np.zeros((2, _SLOTS), np.int64), np.empty((2, _POOL_BYTES), np.uint8)
+    def parse(block: int, size: int = _SLOTS[0]) -> list[pl.Series] | None:
+        slots, pools = np.zeros((2, size), np.int64), np.empty((2, _POOL_BYTES), np.uint8)
         used = np.zeros((2, 2), np.int64)
         outputs = (firsts[block], ids, numbers, slots, pools, used)
         if not _parse(blocks[block], *separator, plan, *outputs):
-            return None
+            full = 2 * used[:, 0].max() > size
+            return parse(block, _SLOTS[1]) if full and size < _SLOTS[1] else None
         spelled = (pl.Series([pools[side, : used[side, 1]].tobytes().decode()]) for side in (0, 1))
         return [pool.str.split("\n").explode().head(-1) for pool in spelled]
 
@@ -121,6 +122,7 @@ def _parse(
     there and its number, and `used` counts each side's ids and bytes.
     """
     at, one = np.uint64(0), np.uint64(1)  # Unsigned, which spares each read a test of its sign.
+    n_slots = slots.shape[1]
     while at < len(text):
         for column in range(len(plan)):
             kind, side, start = plan[column, 0], plan[column, 1], at
@@ -157,11 +159,11 @@ def _parse(
                 length = np.int64(at - start)
                 if length == 0 and (kind == _TEXT or separator == 32):
                     return False
-                slot = ((digest ^ digest >> 29) * 0x2545F4914F6CDD1D >> 32) & (_SLOTS - 1)
+                slot = ((digest ^ digest >> 29) * 0x2545F4914F6CDD1D >> 32) & (n_slots - 1)
                 while kind == _TEXT:
                     if slots[side, slot] == 0:
                         place = used[side, 1]
-                        if 2 * used[side, 0] > _SLOTS or place + length >= _POOL_BYTES:
+                        if 2 * used[side, 0] > n_slots or place + length >= _POOL_BYTES:
                             return False
                         for step in range(length):
                             pools[side, place + step] = text[start + np.uint64(step)]
@@ -177,7 +179,7 @@ def _parse(
                     if same == length and pools[side, place + same] == _LINE_FEED:
                         ids[side, row] = (slots[side, slot] & 0xFFFFFFFF) - 1
                         break
-                    slot = (slot + 1) & (_SLOTS - 1)
+                    slot = (slot + 1) & (n_slots - 1)
             if column + 1 < len(plan):
                 for _ in range(separator_length):
                     if text[at] != separator:
