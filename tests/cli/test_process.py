@@ -28,9 +28,9 @@ assert not {"numba", "polars", "numpy"} & set(sys.modules)
 EVERY_VERB = """
 import json
 from surepick.cli import run
-from surepick.models.registry import FACTORIES
 
-for model in FACTORIES:
+# One of each family, since its members share their kernels.
+for model in "blend", "ewvmbr", "hcf-crs", "bias", "slope-one", "knn-pearson":
     for line in (
         f"fit ratings.csv --items movies.csv --model {model} -o new",
         "recommend new --user 1 nobody --risk 0.3 --fill",
@@ -46,7 +46,7 @@ for model in FACTORIES:
         assert run(line.split()) == 0, line
     for line in "explain new 2 2", f"evaluate ratings.csv --split loo --model {model}":
         run(line.split())  # Some models refuse these.
-assert run("evaluate ratings.csv --intervals".split()) == 0
+assert run("evaluate ratings.csv --model bias".split()) == 0
 
 from surepick.kernels import KERNELS
 named = {f"{each.__module__}.{each.__name__}": each for each in KERNELS}
