@@ -62,7 +62,8 @@ class Tally:
         starts = self._starts[groups].astype(np.int64)
         whole = starts + how_many.astype(np.int64)
         sums: Floats = self._running[whole] - self._running[starts]
-        return sums + how_many % 1 * self._ranked[whole]
+        sums += how_many % 1 * self._ranked[whole]
+        return sums
 
     def _quartile_means(self, sums: Floats, counts: Floats) -> Floats:
         return self._rule.quartiles * np.diff(sums) / np.maximum(counts, 1)
