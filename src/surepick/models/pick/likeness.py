@@ -50,7 +50,8 @@ def _tag_cosines(tags: Rows, shares: Singles, item: int) -> Floats:
     owners, rarity = tags.owners(), -np.log(shares[tags.ids]) + 1e-3
     common = np.isin(tags.ids, tags.ids[tags.span(item)])
     sizes = np.bincount(owners, rarity, tags.n_rows) + 1e-12
-    return np.bincount(owners, rarity * common, tags.n_rows) / np.sqrt(sizes * sizes[item])
+    shared = np.bincount(owners, rarity * common, tags.n_rows)
+    return np.asarray(shared / np.sqrt(sizes * sizes[item]))
 
 
 def _unit(values: Floats) -> Floats:

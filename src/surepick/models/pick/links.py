@@ -60,7 +60,7 @@ def link(trails: Trails, counts: Floats, stiffness: Floats, head: int, reach: in
     blocks = in_blocks(link_block, n_items, max(256, n_items // 64))
     sources, targets, cosines = map(np.concatenate, zip(*blocks, strict=True))
     del blocks
-    links = Rows.of(sources, targets, n_items, cosines)
+    links = Rows.of(sources, targets, n_items, cosines.astype(np.float64))
     # A link that both ends chose is worth more.
     returns = links.positions(targets, sources)
     cosines += cosines[returns] * (returns >= 0)
@@ -89,7 +89,8 @@ def with_first_picks(
     old = links.select(rows).packed()
     keys = np.concatenate([old.owners(), owners]) << 32 | np.concatenate([old.ids, targets])
     keys, merged = np.unique(keys, return_inverse=True)
-    weights = np.bincount(merged, np.concatenate([old.values, gains])).astype(np.float32)
+    weights = np.bincount(merged, np.concatenate([old.values, gains]))
+    weights = weights.astype(np.float32).astype(np.float64)  # As the model file will hold them.
     owners = keys >> 32
     kept = np.ones(len(keys), np.bool_)
     if len(keys) and np.bincount(owners).max() > MOST_LINKS:

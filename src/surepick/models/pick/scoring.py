@@ -49,7 +49,7 @@ ADJACENT_WEIGHT = np.float32(0.3)
 LEAST_SCORE = np.float32(1e-4)  # Bounds the affinity from below.
 TAG_PRIOR = 5.0  # Average picks added to everyone's tag profile.
 
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _ROUNDING = np.float32(1.00001)  # Keeps a bound a bound.
 
 
@@ -66,6 +66,8 @@ def find_candidates(
     signals: Singles,
 ) -> None:
     """Fill `items` and `signals`. `heaviest` is the largest of `weights`."""
+    rank: Any
+    item: Any
     sums, marks, touched, tag_counts, _ = tally
     counts, order, shares, tags = model.counts, model.items, model.tag_shares, people.tags
     head, count, worth = len(model.head), items.shape[1], np.float32(model.pick_worth)
@@ -187,7 +189,7 @@ def _bar(keys: Singles, count: int) -> Any:
 
 
 @kernel
-def _match(tags: Rows, item: int, tag_counts: Singles, tag_shares: Singles, n_picks: int) -> Any:
+def _match(tags: Rows, item: Any, tag_counts: Singles, tag_shares: Singles, n_picks: int) -> Any:
     """From 0 to 1: how much more than other people the user picks this item's tags."""
     start, stop, total = tags.starts[item], tags.stops[item], 0.0
     for at in range(start, stop):
@@ -198,7 +200,7 @@ def _match(tags: Rows, item: int, tag_counts: Singles, tag_shares: Singles, n_pi
 
 
 @kernel
-def _evidence(sums: Singles, rank: int) -> Any:
+def _evidence(sums: Singles, rank: Any) -> Any:
     picks = sums[LIKED, rank] + DISLIKED_WEIGHT * sums[DISLIKED, rank]
     return picks + ADJACENT_WEIGHT * sums[ADJACENT, rank]
 
