@@ -163,7 +163,7 @@ def latest_of_pairs(users: Indices, items: Indices, times: Floats) -> Array:
 def _pairs(users: Indices, items: Indices) -> Array:
     """One number for each pair: of 32 bits if that is enough, as those sort twice as fast."""
     n_users, n_items = int(users.max(initial=0)) + 1, int(items.max(initial=0)) + 1
-    pairs = users.astype(np.uint32 if n_users * n_items < 1 << 32 else np.int64)
+    pairs: Array = users.astype(np.uint32 if n_users * n_items < 1 << 32 else np.int64)
     pairs *= n_items
     np.add(pairs, items, out=pairs, casting="unsafe", dtype=pairs.dtype)
     return pairs

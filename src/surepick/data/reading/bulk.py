@@ -5,6 +5,7 @@ Polars spends as long making a table of text as this takes over the whole job. A
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,7 @@ def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
     def parse(block: int, size: int = _SLOTS[0]) -> list[pl.Series] | None:
         slots, pools = np.zeros((2, size), np.int64), np.empty((2, _POOL_BYTES), np.uint8)
         used = np.zeros((2, 2), np.int64)
-        outputs = (firsts[block], ids, numbers, slots, pools, used)
+        outputs: tuple[Any, ...] = (firsts[block], ids, numbers, slots, pools, used)
         if not _parse(blocks[block], *separator, plan, *outputs):
             full = 2 * used[:, 0].max() > size
             return parse(block, _SLOTS[1]) if full and size < _SLOTS[1] else None
@@ -131,7 +132,7 @@ def _parse(
                 at += np.uint64(negative)
                 first, value, divisor = at, 0, 1.0
                 while _ZERO <= text[at] <= _ZERO + 9:
-                    value = value * 10 + (np.int64(text[at]) - _ZERO)
+                    value = value * 10 + (int(np.int64(text[at])) - _ZERO)
                     at += one
                 if at == first:
                     return False
@@ -143,7 +144,7 @@ def _parse(
                     if text[at] == _POINT:
                         at += one
                         while _ZERO <= text[at] <= _ZERO + 9:
-                            value = value * 10 + (np.int64(text[at]) - _ZERO)
+                            value = value * 10 + (int(np.int64(text[at])) - _ZERO)
                             divisor *= 10
                             at += one
                     if at - first > 15:  # Up to here, one division rounds correctly.
@@ -154,7 +155,7 @@ def _parse(
                 while text[at] != separator and text[at] != _LINE_FEED and text[at] != _RETURN:
                     if text[at] == _QUOTE:
                         return False
-                    digest = (digest ^ np.int64(text[at])) * 0x100000001B3
+                    digest = (digest ^ int(np.int64(text[at]))) * 0x100000001B3
                     at += one
                 length = np.int64(at - start)
                 if length == 0 and (kind == _TEXT or separator == 32):

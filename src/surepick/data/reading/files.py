@@ -73,7 +73,7 @@ def open_bytes(name: str, data: bytes, most: int = MOST_UNPACKED) -> File | Fold
 @contextmanager
 def reading(name: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turns a library's complaint about a file into ours."""
-    expected = (*_DAMAGE, ValueError, *errors)
+    expected: tuple[type[BaseException], ...] = (*_DAMAGE, ValueError, *errors)
     try:
         yield
     except SurepickError:

@@ -48,8 +48,9 @@ def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
         rows = rows.with_columns(as_ids(categories(ids)).gather(ids.to_physical()).alias(ids.name))
     if "rating" not in rows.columns:
         rows = rows.with_columns(rating=pl.lit(None, pl.Float64))
-    numbers = {name: pl.Int64 for name, dtype in rows.schema.items() if dtype == pl.Int32}
-    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast({**numbers})
+    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast(
+        {pl.Int32: pl.Int64}
+    )
 
 
 def rating_source(source: Any, columns: Columns) -> Table:
