@@ -44,10 +44,10 @@ def similar_signals(
 
     `parts` is empty, or has `MOST_COMPARED` places for each rating's part in the last residual.
     """
-    means, slots = source.items.means, source.items.slots
+    means, slots, room = source.items.means, source.items.slots, np.int64(MOST_COMPARED)
     directions, tiles = aligned(LANES * LANES), aligned(MOST_COMPARED * LANES)
-    weights, residuals = aligned(MOST_COMPARED), aligned(MOST_COMPARED)
-    predictions = aligned(MOST_COMPARED)
+    weights, residuals = aligned(room), aligned(room)
+    predictions = aligned(room)
     present, count, mass = -1, 0, np.float32(0)
 
     for pair in pairs:

@@ -46,7 +46,11 @@ def solve_rows(
     plain, weighted = aligned(_CHUNK * width), aligned(_CHUNK * width)
     matrix, moments, doubts = aligned(width * width), aligned(width), aligned(width)
     pulls, spare, ridges = aligned(width), aligned(width), aligned(width)
-    weights, targets, places = aligned(_CHUNK), aligned(_CHUNK), np.empty(_CHUNK, np.int32)
+    weights, targets, places = (
+        aligned(np.int64(_CHUNK)),
+        aligned(np.int64(_CHUNK)),
+        np.empty(_CHUNK, np.int32),
+    )
     for column in range(size):
         ridges[column] = noise / prior_variances[column]
 
@@ -98,7 +102,7 @@ def solve_rows(
 
 
 @kernel
-def aligned(length: int) -> Singles:
+def aligned(length: int | np.int64) -> Singles:
     """Uninitialised room that starts on a cache line."""
     room = np.empty(length + LANES, np.float32)
     return room[(LANES - np.int64(room.ctypes.data) // 4 % LANES) :]
