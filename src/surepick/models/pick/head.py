@@ -11,7 +11,7 @@ from surepick.models.pick.trails import Trails
 FEWEST_PICKS = 3
 SMALLEST, LARGEST = 1024, 4096
 RIDGE = 100.0
-RIDGE_PER_VOTE = 0.5  # Like dropout, this stops popular items from explaining everything.
+RIDGE_PER_VOTE = 1.0  # Like dropout, this stops popular items from explaining everything.
 
 
 def head_size(counts: Floats) -> int:

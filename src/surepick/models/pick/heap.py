@@ -4,6 +4,8 @@ An entry is one integer: a non-negative float32's bits above the complement of a
 therefore order by value and then by lower index, and 0 is an empty place.
 """
 
+from typing import Any
+
 import numpy as np
 
 from surepick.arrays import Indices, Offsets, Singles
@@ -13,8 +15,8 @@ INDEX_MASK = 2**31 - 1
 
 
 @kernel
-def entry(value: float, index: int) -> int:
-    return np.int64(np.float32(value).view(np.int32)) << 32 | INDEX_MASK - index  # type: ignore[return-value]
+def entry(value: np.float32, index: np.int64) -> Any:
+    return np.int64(np.float32(value).view(np.int32)) << 32 | INDEX_MASK - index
 
 
 @kernel

@@ -13,12 +13,12 @@ from surepick.models.pick.heap import entry, replace_least, unpacked
 from surepick.models.pick.trails import Trails
 
 LINKS = 32
-LINKS_PER_PICK = 8  # A rare item has few neighbours that are more than chance.
+LINKS_PER_PICK = 4  # A rare item has few neighbours that are more than chance.
 MOST_LINKS = 256  # What a row may grow to between fits.
 PICKERS = 500  # Read for each item; with `COMPANIONS`, this keeps the fit linear.
 COMPANIONS = 256  # Read from each picker.
 PARTNERS = 32  # Linked to a new item by each of its picks.
-LINK_WEIGHT = 0.75
+LINK_WEIGHT = 0.6
 
 
 class _Sightings(NamedTuple):
@@ -158,6 +158,6 @@ def _neighbours(
             excess = together[target] - total * shares[target]
             together[target] = 0
             if excess > 0 and target != source and max(source, target) >= head:
-                new = entry(excess * scales[target], target)
+                new = entry(np.float32(excess * scales[target]), np.int64(target))
                 if new > heap[0]:
                     replace_least(heap, len(heap), new)

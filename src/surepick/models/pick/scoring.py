@@ -60,7 +60,7 @@ def find_candidates(
     tally: Tally,
     users: Indices,
     weights: Singles,
-    heaviest: float,
+    heaviest: np.float32,
     blocked: Rows,
     items: Indices,
     signals: Singles,
@@ -105,7 +105,7 @@ def find_candidates(
             rank = hopeful[at] if at < n_hopeful else head + at - n_hopeful
             if at >= n_hopeful:
                 most_picks = np.float32(model.fitted_counts[rank] + model.most_gained)
-                if entry(_ceiling(_ZERO, most_picks, worth) * heaviest, 0) < heap[0]:
+                if entry(_ceiling(_ZERO, most_picks, worth) * heaviest, np.int64(0)) < heap[0]:
                     break
                 if marks[rank] != UNTOUCHED:
                     continue
