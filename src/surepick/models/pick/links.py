@@ -89,8 +89,8 @@ def with_first_picks(
     old = links.select(rows).packed()
     keys = np.concatenate([old.owners(), owners]) << 32 | np.concatenate([old.ids, targets])
     keys, merged = np.unique(keys, return_inverse=True)
-    weights = np.bincount(merged, np.concatenate([old.values, gains]))
-    weights = weights.astype(np.float32).astype(np.float64)  # As the model file will hold them.
+    sums = np.bincount(merged, np.concatenate([old.values, gains]))
+    weights = sums.astype(np.float32).astype(np.float64)  # As the model file will hold them.
     owners = keys >> 32
     kept = np.ones(len(keys), np.bool_)
     if len(keys) and np.bincount(owners).max() > MOST_LINKS:
