@@ -77,6 +77,7 @@ def test_a_full_disk_refuses_changes_and_still_serves(model):
         assert service.get("/health")["status"] == "degraded"
 
         # The log has room for an erasure, while the larger model file cannot be written.
+        process.rlimit(psutil.RLIMIT_FSIZE, (model.stat().st_size // 2, limits[1]))
         assert "may still hold" in service.erase(1, 202)["reason"]
         assert service.ratings(1) == {}
         assert service.metric("model_file_ok") == 0

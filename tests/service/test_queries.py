@@ -1,11 +1,19 @@
 """The service says what the library says."""
 
+import asyncio
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 import surepick
+from surepick.service.app import create_app
+from surepick.service.database import Database
+from surepick.service.live import Live
+from surepick.service.log import Log
+from surepick.service.model_file import ModelFile
+from surepick.service.upkeep import Upkeep
 from tests.service.running import segment
 
 
@@ -99,3 +107,18 @@ def test_without_the_extra_the_message_names_it():
     code = "import sys; sys.modules['fastapi'] = None; import surepick.service"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install '.[serve]'" in done.stderr
+
+
+def test_while_starting_it_is_alive_but_not_ready(model):
+    file = ModelFile(model)
+    live = Live(file.load(), Log(Database(f"{model}.db")))
+    transport = httpx.ASGITransport(create_app(live, Upkeep(live, file), None))
+
+    async def statuses():
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            paths = "/health/live", "/health", "/users/1/recommendations"
+            return [(await client.get(path)).status_code for path in paths]
+
+    assert asyncio.run(statuses()) == [200, 503, 503]
+    live.ready.set()
+    assert asyncio.run(statuses()) == [200, 200, 200]

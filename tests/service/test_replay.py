@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,7 +37,7 @@ def test_learning_in_bulk_holds_the_same_ratings_as_one_by_one(state, given_rows
 
 def test_a_long_log_is_replayed_in_parts(state, tmp_path, monkeypatch):
     monkeypatch.setattr("surepick.service.replay.ROWS_AT_ONCE", 25)
-    monkeypatch.setattr("surepick.service.replay._ONE_BY_ONE", 3)
+    monkeypatch.setattr("surepick.service.replay._FEW_ENTRIES", 3)
     log, head = Log(Database(str(tmp_path / "log.db"))), Mark()
     for batch in range(20):
         rows = [Rating("a", f"{batch}.{at}x", 4.0, None, 1.8e9, False, None) for at in range(4)]
@@ -45,3 +47,16 @@ def test_a_long_log_is_replayed_in_parts(state, tmp_path, monkeypatch):
     after = caught_up(state, log)
     assert (after.mark, len(after.recommender.history("a"))) == (head, 80)
     assert state.recommender.history("a").is_empty()
+
+
+def test_erased_ids_leave_the_sqlite_file(tmp_path):
+    """At this size, deleting alone leaves copies in pages that were split."""
+    path, rng = tmp_path / "log.db", random.Random(0)
+    log, names = Log(Database(str(path))), [f"<person{number}>" for number in range(400)]
+    for _ in range(20):
+        rows = [Rating(rng.choice(names), "1", 4.0, None, 1.8e9, False, None) for _ in range(700)]
+        log.append(Kind.RATINGS, "", rows)
+    for name in names[:60]:
+        log.append(Kind.ERASURE, "", erased=name)
+    content = path.read_bytes()
+    assert [name for name in names if name.encode() in content] == names[60:]

@@ -59,6 +59,12 @@ class Database:
             yield connection
             connection.commit()
 
+    def scrub(self) -> None:
+        """Rewrite an SQLite file, whose pages keep stray copies of deleted rows."""
+        if self._is_sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("VACUUM")
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -1,7 +1,7 @@
 """The short way to a user's list, the request that outnumbers all others.
 
-FastAPI takes about as long to read a query as the library takes to make the list. So a sound
-request is answered from here, and the route is left to describe it and to word its errors.
+FastAPI takes about as long to read a query as the library takes to make the list. So a plain
+request is answered from here, on the event loop, and the route gets the rest and words the errors.
 """
 
 import re
@@ -20,6 +20,7 @@ from surepick.service.shapes import ListOptions, PathId
 ROUTE = "/users/{user}/recommendations"
 PATH = re.compile(ROUTE.format(user="([^/]+)"))
 _USER: TypeAdapter[str] = TypeAdapter(PathId)
+_QUICK_N = 100
 _CACHE_BYTES = 64 << 20
 _BYTES_PER_ENTRY = 400
 
@@ -63,6 +64,8 @@ class UserLists:
         try:
             user, options = _USER.validate_python(match[1]), _options(query)
         except ValidationError:
+            return None
+        if options.rank_by or options.n > _QUICK_N:  # These may be slow, so they get a thread.
             return None
         body = self._bodies[url] = list_json(state.recommender, user, options)
         self._size += _size(url, body)

@@ -168,10 +168,11 @@ def _warm_up(recommender: Recommender) -> None:
     for step in (
         lambda: scratch.search(nobody),
         lambda: scratch.lists(nobody),
+        lambda: [scratch.similar(item) for item in items],
         lambda: changes.learn(scratch, changes.with_promises(scratch, rows)),
         lambda: scratch.lists(nobody, risk=0.2, fill=True),
         lambda: scratch.lists(history=history),
-        lambda: [(scratch.similar(item), scratch.explain(nobody, item)) for item in items],
+        lambda: [scratch.explain(nobody, item) for item in items],
     ):
         try:
             step()

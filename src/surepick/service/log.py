@@ -126,6 +126,8 @@ class Log:
                 connection.execute(_ratings.insert(), rows)
             if erased is not None:
                 connection.execute(_ratings.delete().where(_ratings.c.user == erased))
+        if erased is not None:
+            self._database.scrub()
         return head, entry
 
     def head(self) -> Mark:

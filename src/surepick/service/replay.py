@@ -16,7 +16,7 @@ from surepick.service.reporting import described, logger
 
 ROWS_AT_ONCE = 100_000  # More than any one entry holds.
 # Entry by entry, replicas agree to the last digit. A longer backlog is learned in bulk.
-_ONE_BY_ONE = 200
+_FEW_ENTRIES, _FEW_ROWS = 200, 20_000
 
 Row = TypeVar("Row")
 
@@ -64,7 +64,8 @@ def caught_up(state: State, log: Log) -> State:
         entries, ratings = log.after(state.mark.position, ROWS_AT_ONCE)
         if not entries:
             raise Unavailable(f"The database has lost the rows after {state.mark.position}.")
-        for group in [entries] if len(entries) > _ONE_BY_ONE else [[entry] for entry in entries]:
+        is_short = len(entries) <= _FEW_ENTRIES and len(ratings) <= _FEW_ROWS
+        for group in [[entry] for entry in entries] if is_short else [entries]:
             positions = range(state.mark.position + 1, group[-1].position + 1)
             state = applied(state, group, [ratings[at] for at in positions if at in ratings])
     return state

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
+from surepick.kernels import one_blas_thread
 from surepick.messages import SurepickError
 from surepick.service.access import check_exposure
 from surepick.service.app import create_app
@@ -47,7 +48,8 @@ def serve(
         file.remove_leftovers()
         start_logging()
         logger.info("Loading %s, with its changes in %s.", model, store.name)
-        _run(live, Upkeep(live, file), listener, api_key or None)
+        with one_blas_thread():  # On the small problems of a request, more would only spin.
+            _run(live, Upkeep(live, file), listener, api_key or None)
 
 
 def _listening(host: str, port: int) -> socket.socket:
