@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-install lint
+.PHONY: demo test test-install lint bench
 
 demo: .venv/demo
 	$(BIN)/surepick demo
@@ -11,6 +11,10 @@ test: lint
 
 test-install: .venv/dev
 	SUREPICK_TEST_INSTALL=1 $(BIN)/pytest -q tests/test_packaging.py
+
+bench: .venv/dev
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --group peers
+	$(BIN)/python -m benchmarks $(SECTIONS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

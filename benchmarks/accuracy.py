@@ -23,6 +23,7 @@ from benchmarks.timing import best_time, markdown
 from surepick.data.synthetic import synthetic_ratings
 from surepick.kernels import one_blas_thread
 
+PLOT = Path(__file__).parents[1] / "docs" / "images" / "accuracy.png"
 LOW_RANKS = ("factor:rank=7,sweeps=5", "factor:rank=15,sweeps=8", "factor")
 
 
@@ -116,6 +117,7 @@ def standard(names, peers):
     if "myFM" in peers:
         ratios = [row["RMSE over myFM's"] for row in rows]
         print(f"RMSE over myFM's: mean {mean(ratios):.3f}, most {max(ratios):.3f}.\n")
+    return {row["set"]: row for row in rows}
 
 
 def without_timestamps(names):
@@ -141,6 +143,25 @@ def low_ranks(peers):
         predicted, seconds = run(train, test)
         rows.append({"model": label, "RMSE": rmse(predicted, train, test), "fit, s": seconds})
     print(f"### The factors alone on ml-1m\n\n{markdown(rows)}\n")
+    return {row["model"].strip("`"): (row["fit, s"], row["RMSE"]) for row in rows}
+
+
+def plot(points):
+    """`points` maps a label to its seconds and RMSE on ml-1m."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 3.8), layout="constrained")
+    axes, peers = figure.subplots(), [label for label, _ in PEERS.values()]
+    for label, point in points.items():
+        colour = "#666666" if label in peers else "#0072B2"
+        axes.scatter(*point, color=colour, s=45)
+        axes.annotate(label, point, (7, 0), textcoords="offset points", color=colour, va="center")
+    axes.set(xscale="log", xlabel="seconds to fit on two cores", ylabel="RMSE on held-out ratings")
+    axes.set_xlim(right=4 * max(seconds for seconds, _ in points.values()))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_title("MovieLens 1M: lower and further left is better", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(PLOT, dpi=110)
 
 
 def warm_up():
@@ -159,12 +180,19 @@ def main():
         return dict(PEERS[peer] for peer in wanted if peer in options.peers)
 
     warm_up()
-    standard(names, peers("surprise", "myfm"))
+    found = standard(names, peers("surprise", "myfm"))
     if timed := [name for name in names if name in sets.TIMED]:
         without_timestamps(timed)
         by_time(timed, peers("surprise", "myfm"))
     if "ml-1m" in names:
-        low_ranks(peers("surprise", "lenskit"))
+        points, row = low_ranks(peers("surprise", "lenskit")), found["ml-1m"]
+        if set(options.peers) == set(PEERS):
+            points["myFM"] = row["myFM, s"], row["myFM"]
+            points["Surepick's default, with lists and confidence"] = (
+                row["Surepick, s"],
+                row["Surepick"],
+            )
+            plot(points)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,13 @@ def calibration_error(rows, like):
     return metrics.calibration_error(rows["p_like"], rows["rating"] >= like)
 
 
+def error_and_chance(rows, like):
+    """The calibration error, and its mean if the outcomes were drawn from `p_like` itself."""
+    rng, p_like = np.random.default_rng(0), rows["p_like"].to_numpy()
+    drawn = [metrics.calibration_error(p_like, rng.random(len(rows)) < p_like) for _ in range(20)]
+    return f"{calibration_error(rows, like):.3f} (by chance {np.mean(drawn):.3f})"
+
+
 def taken_up(lists, test):
     held = test.select(TEXT_IDS, "rating")
     return lists.with_columns(TEXT_IDS).join(held, on=["user", "item"])
@@ -82,8 +89,8 @@ def intervals(rec, train, test, peer):
         row["crepes"] = crepes_width(train, test)
         row["ratio"] = width / row["crepes"]
     listed = taken_up(rec.recommend_all(), test)
-    row["p_like error"] = calibration_error(rows, rec.scale.like)
-    row["on lists"] = f"{calibration_error(listed, rec.scale.like):.3f} ({len(listed):,})"
+    row["p_like error"] = error_and_chance(rows, rec.scale.like)
+    row["on lists"] = error_and_chance(listed, rec.scale.like)
     return row
 
 
@@ -156,7 +163,7 @@ def coat(model):
             "90%": rows.select(COVERED.mean()).item(),
             "claimed liking": rows["p_like"].mean(),
             "real liking": (rows["rating"] >= rec.scale.like).mean(),
-            "p_like error": calibration_error(rows, rec.scale.like),
+            "p_like error": error_and_chance(rows, rec.scale.like),
         }
         rec.calibrate(feedback)
 
