@@ -85,7 +85,7 @@ const refreshPicks = latest(
     const promised = items.filter((row) => row.promised !== false).length;
     if (promised < items.length) {
       const supported = risk() >= (info.lowest_risk ?? 1);
-      const why = supported ? "The rest are not sure enough for this risk." : reason;
+      const why = supported ? "The rest are not sure enough for this risk, allowing for error." : reason;
       rows.splice(promised, 0, element("li", { className: "cut" }, why));
     }
     fill(byId("picks"), rows, byId("picks-heading"));

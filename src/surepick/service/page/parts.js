@@ -6,7 +6,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-export const nameOf = (row) => row.title ?? String(row.item);
+export const nameOf = (row) => row.title ?? (/^\d+$/.test(row.item) ? `Item ${row.item}` : row.item.toString());
 export const short = (number) => String(Number(number.toFixed(2)));
 const span = (className, ...children) => element("span", { className }, ...children);
 
