@@ -20,20 +20,11 @@ def sample(n_rows):
     return pl.DataFrame({**columns, "rating": rng.integers(1, 11, n_rows) / 2, "timestamp": times})
 
 
-def compare(table, folder, repeats):
-    commas, colons = Path(folder, "ratings.csv"), Path(folder, "ratings.dat")
-    table.write_csv(commas)
-    lines = table.select(pl.concat_str(pl.all(), separator="::"))
-    lines.write_csv(colons, include_header=False)
-    peer = best_time(lambda: pd.read_csv(commas), repeats)
-    ours = best_time(lambda: read_ratings(commas), repeats)
-    split = best_time(lambda: read_ratings(colons), repeats)
-    return {
-        "pandas s": peer,
-        "CSV s": ours,
-        "CSV / pandas": ours / peer,
-        ":: / pandas": split / peer,
-    }
+def compare(table, path, repeats, **options):
+    table.write_csv(path, **options)
+    peer = best_time(lambda: pd.read_csv(path), repeats)
+    ours = best_time(lambda: read_ratings(path), repeats)
+    return {"pandas s": peer, "Surepick s": ours, "ratio": ours / peer}
 
 
 def main(n_rows=10_000_000, repeats=3):
@@ -41,12 +32,28 @@ def main(n_rows=10_000_000, repeats=3):
     texts = integers.with_columns(
         userId=pl.format("u{}", "userId"), movieId=pl.format("m{}", "movieId")
     )
-    rows = []
+    files = [
+        ("integer ids", integers, {}),
+        ("integer ids, shuffled", integers.sample(fraction=1, shuffle=True, seed=0), {}),
+        ("every cell quoted", integers, {"quote_style": "always"}),
+        (
+            "ISO dates",
+            integers.with_columns(pl.from_epoch("timestamp")),
+            {"datetime_format": "%Y-%m-%d %H:%M:%S"},
+        ),
+        ("text ids", texts, {}),
+        ("text ids, shuffled", texts.sample(fraction=1, shuffle=True, seed=0), {}),
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        for ids, table in (("integer", integers), ("text", texts)):
-            shuffled = table.sample(fraction=1, shuffle=True, seed=0)
-            for order, ordered in (("by user", table), ("shuffled", shuffled)):
-                rows.append({"ids": ids, "order": order, **compare(ordered, folder, repeats)})
+        path = Path(folder, "ratings.csv")
+        rows = [
+            {"file": name, **compare(table, path, repeats, **options)}
+            for name, table, options in files
+        ]
+        lines = integers.select(pl.concat_str(pl.all(), separator="::"))
+        lines.write_csv(path, include_header=False)
+        ours, peer = best_time(lambda: read_ratings(path), repeats), rows[0]["pandas s"]
+    rows.append({**rows[0], "file": "integer ids, `::`", "Surepick s": ours, "ratio": ours / peer})
     print(f"{n_rows:,} rows, best of {repeats}.\n\n{markdown(rows, 2)}")
 
 

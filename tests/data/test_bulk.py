@@ -1,7 +1,9 @@
 """The compiled parser and the part-by-part reader, against the ordinary reader in one piece."""
 
+import numpy as np
+import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surepick import SurepickError, read_ratings
@@ -27,9 +29,75 @@ def test_every_route_reads_the_same(rows, separator, end):
         patch.setattr(delimited, "PART_BYTES", 60)
         assert rating_table(file).equals(table)
         patch.setattr(bulk, "LEAST_BYTES", 0)
+        patch.setattr(bulk, "PIECE_BYTES", 60)
         assert bulk.bulk_columns(rating_source(file, {}), ROLES) is not None
         assert rating_table(file).equals(table)
         assert read_ratings(file).to_polars().equals(ratings)
+
+
+PLAIN = ("7", "a", "4", "2024-01-15")
+ODD_CELLS = st.text('01.-+e ,"\t\r:a\ufeff', max_size=4) | st.sampled_from(
+    ['"7"', '"a,b"', '"a""b"', '"a\nb"', "user", "Total", "1" * 16, "1700000000", "1.5E+10"]
+)
+ODD_DATES = st.builds(
+    "{}-{:02}-{:02}{}".format,
+    st.sampled_from([1899, 1900, 1969, 2023, 2024, 2100, 2199, 2200]),
+    st.sampled_from([0, 1, 2, 12, 13]),
+    st.sampled_from([0, 1, 28, 29, 30, 31, 32]),
+    st.sampled_from(["", "Z", " 23:59:59", "T01:02:03Z", " 24:00:00", " 00:60:00", "T10:11", " "]),
+)
+
+
+def outcome(file):
+    try:
+        return rating_table(file).rows()
+    except SurepickError as error:
+        return str(error)
+
+
+@settings(max_examples=400)
+@given(
+    st.tuples(st.integers(0, 3), ODD_CELLS) | st.tuples(st.just(3), ODD_DATES),
+    st.sampled_from([",", "::", "\t", " "]),
+)
+def test_an_odd_cell_past_the_sample_has_one_outcome(odd, separator):
+    row = list(PLAIN)
+    row[odd[0]] = odd[1]
+    lines = [ROLES, *[PLAIN] * 200, row, PLAIN]
+    file = File("file", "\n".join(map(separator.join, lines)).encode())
+    ordinary = outcome(file)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bulk, "LEAST_BYTES", 0)
+        assert outcome(file) == ordinary
+
+
+@pytest.mark.parametrize("quote_style", ["always", "never"])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"])
+def test_many_ids_with_quotes_and_dates(quote_style, form, monkeypatch):
+    numbers = np.random.default_rng(0).integers(0, 3000, (3, 5000))
+    table = pl.DataFrame(numbers.T, ["user", "item", "day"]).select(
+        user=pl.format("user {}", "user"),
+        item="item",
+        rating=pl.col("day") % 10 / 2,
+        timestamp=pl.from_epoch((pl.col("day") - 1000) * 1_000_003),
+    )
+    file = File("file", table.write_csv(quote_style=quote_style, datetime_format=form).encode())
+    ordinary = rating_table(file)
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    monkeypatch.setattr(bulk, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(bulk, "_BLOCK_PIECES", 20)
+    assert bulk.bulk_columns(rating_source(file, {}), ROLES) is not None
+    assert rating_table(file).equals(ordinary)
+    assert ordinary.drop("timestamp").equals(table.drop("timestamp"))
+
+
+@pytest.mark.parametrize("text", [b"ab\nac\n", b"ab\nabc\n", b"abc\nab\n"])
+def test_ids_with_one_digest_are_never_merged(text):
+    first, second = map(len, text.split())
+    fields = np.array([[5, 0, first], [5, first + 1, second]])
+    assert not bulk._Spellings().number(
+        np.frombuffer(text, np.uint8), fields, np.empty(2, np.int32)
+    )
 
 
 def test_a_late_surprise_goes_to_the_ordinary_reader(monkeypatch):

@@ -3,6 +3,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -68,6 +69,8 @@ def test_letterboxd_zip():
     [
         {"the matrix": 4, 6: None},
         [("The Matrix (1999)", 4), 6],
+        pd.Series({"The Matrix": 4, "Hamlet (1996)": None}),
+        pd.DataFrame({"item": [1, 6], "rating": [4, None]}).set_index("item")["rating"],
         [{"title": "The Matrix", "rating": 4}, {"title": "Hamlet", "year": 1996}],
         io.StringIO('"Matrix, The",4\nHamlet (1996),\n'),
     ],
@@ -76,12 +79,31 @@ def test_plain_histories(source):
     assert rated(read_history(source, FINDER, SCALE)) == {1: 4, 6: None}
 
 
+def test_a_mapping_of_ids_is_sorted_and_merged():
+    assert list(rated(read_history({3: 4.5, 1: 2}, FINDER, SCALE)).items()) == [(1, 2), (3, 4.5)]
+    history = read_history({3: 4, "3.0": 5, 99: 1}, FINDER, SCALE)
+    assert (rated(history), history.unmatched) == ({3: 5}, ["99"])
+
+
 def test_doubtful_names_match_nothing():
     names = ["Hamlet", "The Matrix (2000)", "Matrx", "300", str(EXPORTS / "imdb.csv")]
     assert read_history(names, FINDER, SCALE).unmatched == names
 
 
-@pytest.mark.parametrize("source", [{1: 9}, [(1, 9)], {1: "good"}, [{"item": {"a": 1}}], [{}], 5])
+@pytest.mark.parametrize(
+    "source",
+    [
+        {1: 9},
+        [(1, 9)],
+        {1: "good"},
+        [{"item": {"a": 1}}],
+        [{}],
+        5,
+        pd.Series({1: 5, 2: 3}),
+        {1: True},
+        {1: 10**400},
+    ],
+)
 def test_bad_histories(source):
     with pytest.raises(SurepickError):
         read_history(source, FINDER, SCALE)

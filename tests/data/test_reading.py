@@ -1,5 +1,6 @@
 import gzip
 import sqlite3
+import sys
 import zipfile
 from contextlib import closing
 from datetime import UTC, datetime
@@ -63,6 +64,10 @@ def test_odd_files(name, facts, told, caplog):
         ("user,item,rating\n1,2,3\n1,3,4,5\n", "line 3.*4 fields"),
         ('user,item,rating\n1,"2,3\n1,3,4\n', "line 2.*not closed"),
         ('user,item,rating,text\n1,2,3,"a\nb"\n\n1,3,x,c\n', "line 5: 'x'"),
+        ("0,1,2\n5,10,4\n", "columns' numbers"),
+        (",0,1,2\n0,5,10,4\n", "columns' numbers"),
+        ("0,1,10,4\n1,1,11,3\n2,2,10,5\n", "rows' numbers"),
+        ("userId,10,11\n1,5,4\n2,3,1\n", "no item column"),
         ("user,item,plays\n1,2,3\n", "rating=plays"),
         ("user,item,rating,date\n1,2,3,01/02/2024\n", "day or the month first.*dates=dmy"),
         ("user,item,rating,date\n1,2,3,2024-02-30\n", "line 2.*not a date"),
@@ -87,6 +92,7 @@ def test_refusals(content, message, saved):
         *("1700000000000", "1700000000000000000", "20231114221320", "2023-11-14 22:13:20"),
         *("2023-11-15T03:43:20+05:30", "11/14/2023 10:13:20 PM", "14.11.23 22:13:20"),
         *("Tue, 14 Nov 2023 17:13:20 -0500", "November 14, 2023 22:13:20"),
+        *("Tue Nov 14 22:13:20 2023", "Tue Nov 14 23:13:20 +0100 2023"),
     ],
 )
 def test_times(spelling):
@@ -104,6 +110,66 @@ def test_options(saved):
 
 def test_a_skipped_row_leaves_ids_as_integers(saved):
     assert triples(saved("user,item,rating\n1,2,3\nTotal,,3\n")) == [(1, 2, 3)]
+
+
+def test_a_total_is_no_rating(saved, caplog):
+    rows = "user,item,rating\n1,2,3\n1,3,4\n"
+    assert triples(saved(rows + "Total,5,7\n")) == [(1, 2, 3), (1, 3, 4)]
+    assert "a total and was skipped" in caplog.text
+    assert triples(saved(rows + "Total,5,2\n"))[-1] == ("Total", 5, 2)
+
+
+def test_files_joined_end_to_end(saved):
+    assert pair_table(saved("\ufeffuser,item\n1,2\n" * 2)).rows() == [(1, 2), (1, 2)]
+    assert triples(saved("user,item,rating\n1,2,3\nuser,item,rating\n1,3,4")) == [
+        (1, 2, 3),
+        (1, 3, 4),
+    ]
+
+
+def test_what_pandas_turns_a_frame_into(saved):
+    frame = pd.DataFrame(ROWS, columns=["user", "item", "rating"])
+    series = frame.set_index(["user", "item"])["rating"]
+    for source in (frame.to_dict(), frame.to_dict("index"), series, saved(frame.to_json())):
+        assert triples(source) == ROWS
+
+
+def test_pandas_without_pyarrow(monkeypatch):
+    frame = pd.DataFrame(
+        {
+            "user": pd.array(["a", None, "c"], "string[python]"),
+            "item": pd.array([1, 2, None], "Int64"),
+            "rating": pd.array([1.1, 2, None], "Float32"),
+        }
+    )
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert triples(frame) == [("a", 1, 1.1)]
+    assert triples([("a", 1, 2), (pd.NA, 2, 3)]) == [("a", 1, 2)]
+
+
+def test_tables_that_only_look_like_rows():
+    with pytest.raises(SurepickError, match="ids or columns"):
+        pair_table({1: [10, 11], 2: [12, 13]})
+    with pytest.raises(SurepickError, match="no user column"):
+        read_ratings(pd.DataFrame({10: [5, 3], 11: [4, 2], 12: [1, 2]}, ["ann", "bob"]))
+
+
+def test_decimal_ids_are_integers():
+    assert triples(CLEAN.drop("timestamp").cast(pl.Decimal(10, 2))) == ROWS
+
+
+def test_item_tables(saved):
+    assert item_table({1: {"title": "A"}, 2: {"title": "B"}}).rows() == [(1, "A"), (2, "B")]
+    stock = saved("id,product,in stock\n1,Chair,12\n2,Desk,0\n")
+    assert item_table(stock).rows() == [(1, "Chair", True), (2, "Desk", False)]
+    assert item_table(saved("id,product\n1,B01\n2,B02\n")).rows() == [("B01",), ("B02",)]
+
+
+def test_thousands_of_tags():
+    items = [(item, [f"t{item}", f"t{item + 1}"]) for item in range(5000)]
+    ratings = read_ratings(ROWS, items=items)
+    assert len(ratings.catalogue.tag_names) == 5001
+    assert ratings.catalogue.tags_of(ratings.item_ids.find_one(4000)) == ["t4000", "t4001"]
 
 
 def test_tables_in_memory(tmp_path):
@@ -194,6 +260,8 @@ def test_pairs_and_lists(saved):
         ("ml-100k", (100_000, 943, 1682, 18)),
         ("ml-latest-small", (100_004, 671, 9066, 19)),
         ("movietweetings-100k", (100_000, 16_554, 10_506, 25)),
+        ("coat/train.csv", (6960, 290, 300, 0)),
+        ("coat/test.csv", (4640, 290, 300, 0)),
         ("filmtrust", (35_494, 1508, 2071, 0)),
     ],
 )

@@ -6,6 +6,7 @@ from surepick.data.reading import pair_table
 from surepick.data.writing import csv_text, replacing, write_table
 
 IDS = ["=1+1", "'=1", "@a", "-5", "+x", "007", "NA", '="7"', "a,b", 'say "x"', "'tis", "a\nb"]
+IDS += ["1.5E+10", "'1.5E+10"]
 
 
 @pytest.mark.parametrize("extension", ["csv", "json", "jsonl", "parquet"])

@@ -1,7 +1,7 @@
 """One person's ratings, given by id or by title, for someone the model has never seen."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from surepick.data.reading.columns import Roles, assign, named, require, unused
 from surepick.data.reading.files import File, Folder, open_bytes
 from surepick.data.reading.formats import file_table, text_table
 from surepick.data.reading.limits import MOST_UPLOAD
-from surepick.data.reading.memory import memory_table, series_of
+from surepick.data.reading.memory import has_keys, is_pandas, memory_table, series_of
+from surepick.data.reading.names import ROLE_OF, plain_name
 from surepick.data.reading.sources import only_file, opened
 from surepick.data.reading.table import Part, Table, listed, shown
 from surepick.data.reading.times import looks_like_times
@@ -40,6 +41,8 @@ def read_history(source: Any, finder: ItemFinder, scale: Scale) -> History:
 
     Only `source` itself can be a path; text inside it never is.
     """
+    if is_pandas(source) and source.ndim == 1:
+        _check_series(source)
     if isinstance(source, Mapping) and _holds_ratings(source):
         history = _merged([_from_mapping(source, finder, scale)])
     else:
@@ -75,6 +78,17 @@ def _files(source: File | Folder) -> list[File]:
     return files or [only_file(source, ("ratings.csv", "watched.csv"))]
 
 
+def _check_series(series: Any) -> None:
+    """`pd.Series({1: 5, 2: 3})` could be two ratings, or what is left of a list of items."""
+    counted = series.index.to_list() == list(range(len(series)))
+    of_items = ROLE_OF.get(plain_name(str(series.name))) in ("item", "title", "id")
+    if not (of_items or counted or has_keys(series)):
+        raise SurepickError(
+            "The history is a Series that could hold items, or ratings by item. "
+            "Give its to_list() or its to_dict()."
+        )
+
+
 def _holds_ratings(source: Mapping[Any, Any]) -> bool:
     """As opposed to columns."""
     return not source or not all(
@@ -85,11 +99,22 @@ def _holds_ratings(source: Mapping[Any, Any]) -> bool:
 
 def _from_mapping(source: Mapping[Any, Any], finder: ItemFinder, scale: Scale) -> Entries:
     names = list(source)
-    values = np.array([_rating(name, value, scale) for name, value in source.items()], np.float64)
-    items = np.array([finder.item_ids.find_one(name) for name in names], np.int32)
+    values = _plain_ratings(source.values(), scale)
+    if values is None:
+        values = np.array([_rating(*entry, scale) for entry in source.items()], np.float64)
+    items = finder.item_ids.find_each(names)
     if not items.all():
         items = finder.find(series_of([str(name) for name in names]))
     return Entries(names, items, values, np.full(len(items), np.nan))
+
+
+def _plain_ratings(given: Collection[Any], scale: Scale) -> Floats | None:
+    """All at once, in the usual case that every one is a number on the scale."""
+    if not {int, float}.issuperset(map(type, given)):
+        return None
+    if not all(scale.low <= value <= scale.high for value in set(given)):
+        return None
+    return np.fromiter(given, np.float64, len(given))
 
 
 def _rating(name: object, value: Any, scale: Scale) -> float:
@@ -186,8 +211,14 @@ def _items(part: Part, roles: Roles, finder: ItemFinder) -> tuple[pl.Series, Ind
 
 def _merged(lists: list[Entries]) -> History:
     """Each item once: a rating beats a view, then the later time, then the later row."""
-    names = [name for entries in lists for name in entries.names]
-    items, values, times = (np.concatenate(c) for c in zip(*(e[1:] for e in lists), strict=True))
+    names, items, values, times = lists[0]
+    for more in lists[1:]:
+        names, items = names + more.names, np.append(items, more.items)
+        values, times = np.append(values, more.values), np.append(times, more.times)
+    order = items.argsort()
+    ordered = items[order]
+    if len(items) and ordered[0] != UNKNOWN and (ordered[1:] != ordered[:-1]).all():
+        return History(ordered, values[order], times[order], [])
     order = np.lexsort((np.where(np.isnan(times), -np.inf, times), ~np.isnan(values), items))
     ordered = items[order]
     last = np.append(ordered[1:] != ordered[:-1], True)[: len(order)]

@@ -22,7 +22,7 @@ _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)\.0$"
 def id_text(value: object) -> str:
     """The spelling by which an id matches: 42, 42.0 and "42" are one id."""
     text = str(value).strip()
-    return text[:-2] if re.match(_WHOLE_FLOAT, text) else text
+    return text[:-2] if text.endswith(".0") and re.match(_WHOLE_FLOAT, text) else text
 
 
 def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
@@ -86,6 +86,8 @@ class Ids:
     @classmethod
     def indexing(cls, column: pl.Series) -> tuple[Ids, Indices]:
         """The vocabulary of a column, and each row's index. Small integers need no hashing."""
+        if column.dtype == pl.String:
+            column = column.cast(pl.Enum(column.unique().drop_nulls()))
         codes = column.to_physical() if column.dtype == pl.Enum else column
         if codes.dtype.is_integer() and len(codes) and not codes.has_nulls():
             numbers = codes.to_numpy()
@@ -114,10 +116,15 @@ class Ids:
         text = id_text(value)
         return self._lookup.by_text.get(text) or self._added.get(text, UNKNOWN)
 
+    def find_each(self, values: Iterable[object]) -> Indices:
+        """Most ids come spelled as they are held, and need no tidying."""
+        held = self._lookup.by_text.get
+        return np.array([held(str(value)) or self.find_one(value) for value in values], np.int32)
+
     def find(self, values: pl.Series) -> Indices:
         """Each value's index, or `UNKNOWN`."""
         if len(values) <= self._FEW:
-            return np.array([self.find_one(value) for value in values], np.int32)
+            return self.find_each(values.to_list())
         return (self._whole_lookup if self._added else self._lookup).find(as_ids(values))
 
     def take(self, indices: Array) -> pl.Series:

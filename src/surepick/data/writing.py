@@ -13,9 +13,11 @@ import polars as pl
 
 from surepick.messages import SurepickError
 
+# What a spreadsheet makes of a long id. The reader refuses it, unless it is marked as text.
+ROUNDED_ID = r"\d[.,]\d+E\+\d\d$"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # already has such apostrophes gets one more, so that the reader can always take one off.
-FORMULA = r"'*[\s=+\-@＝＋－＠]"
+FORMULA = rf"'*(?:[\s=+\-@＝＋－＠]|{ROUNDED_ID})"
 
 
 def csv_text(table: pl.DataFrame) -> str:

@@ -1,80 +1,134 @@
 """Large files of plain ratings, parsed straight into arrays.
 
 Polars spends as long making a table of text as this takes over the whole job. Anything untidy
-(a quote, a blank cell, a date) gives None, and the ordinary reader then handles it or says why not.
+(a blank cell, a time zone) gives None, and the ordinary reader then handles it or says why not.
 """
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surepick.arrays import Array, Floats, Indices, Offsets
+from surepick.arrays import Array, Indices, Offsets, padded
 from surepick.data.ids import as_ids
 from surepick.data.reading.columns import RATING_ROLES, Roles
-from surepick.data.reading.delimited import line_end
+from surepick.data.reading.delimited import Body, line_end
 from surepick.data.reading.limits import check_shape
+from surepick.data.reading.scanning import (
+    DATE,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    count_lines,
+    number_fields,
+    parse_rows,
+    rehash,
+)
 from surepick.data.reading.table import Part, Table, numbered
+from surepick.data.reading.times import TimeColumn
 from surepick.data.reading.values import read_ids
-from surepick.kernels import in_threads, kernel
+from surepick.kernels import in_threads
 from surepick.messages import SurepickError
 
 LEAST_BYTES = 1 << 25  # A smaller file is read in less time than the kernels take to compile.
-BLOCK_BYTES = 1 << 28
-_SLOTS = (1 << 18, 1 << 22)  # Twice the text ids in a block. The first size stays in the cache.
-_POOL_BYTES = 1 << 26
-_SKIP, _INTEGER, _TEXT, _NUMBER = range(4)
-_LINE_FEED, _RETURN, _QUOTE, _MINUS, _POINT, _ZERO = b'\n\r"-.0'
+PIECE_BYTES = 1 << 19  # Stays in the cache from one kernel to the next.
+_BLOCK_PIECES = 512  # The most that one thread takes at a time.
+
+
+class _Spellings:
+    """The distinct text ids of one column of a block."""
+
+    def __init__(self) -> None:
+        self.slots, self.pool = np.zeros((1, 2), np.int64), np.empty(0, np.uint8)
+        self.used = np.zeros(2, np.int64)
+
+    def number(self, text: Array, fields: Offsets, codes: Indices) -> bool:
+        most_ids, most_bytes = int(self.used[0]) + len(codes), int(self.used[1]) + len(text)
+        if 2 * most_ids > len(self.slots):
+            larger = np.zeros((2 << most_ids.bit_length(), 2), np.int64)
+            rehash(self.slots, larger)
+            self.slots = larger
+        if most_bytes > len(self.pool):
+            self.pool = padded(self.pool, 2 * most_bytes, 0)
+        return number_fields(text, fields, self.slots, self.pool, self.used, codes)
+
+    def texts(self) -> pl.Series:
+        lines = pl.Series([self.pool[: self.used[1]].tobytes().decode()])
+        return lines.str.split("\n").explode().head(-1)
 
 
 def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
-    """Each role's column, with text ids as an Enum and times as the numbers written."""
+    """Each role's column, with text ids as an Enum and times as seconds."""
     body = table.body
     if body is None or len(body.text) < LEAST_BYTES or not body.separator.isascii():
         return None
-    plan = np.zeros((body.width, 2), np.int64)  # Each column's kind, and its row in the output.
-    for role, at in roles.items():
-        whole = table.sample.to_series(at).str.contains(r"^(?:0|[1-9][0-9]{0,8})$").all()
-        kind = (_INTEGER if whole else _TEXT) if role in ("user", "item") else _NUMBER
-        plan[at] = kind, RATING_ROLES.index(role) % 2
-    text, stop = np.frombuffer(body.text, np.uint8), len(body.text)
-    while stop > body.start and text[stop - 1] in (_LINE_FEED, _RETURN):
-        stop -= 1
-    # The kernel runs up to a line feed unchecked, so the last line is given one in a copy.
-    last = max(body.text.rfind(b"\n", 0, stop) + 1, body.start)
-    marks = np.linspace(body.start, last, 2 * (last // (2 * BLOCK_BYTES) + 1) + 1)[1:-1]
-    cuts = [body.start, *(min(line_end(body.text, int(mark)), last) for mark in marks), last]
-    blocks = [text[start:end] for start, end in pairwise(cuts)]
-    blocks.append(np.frombuffer(body.text[last:stop] + b"\n", np.uint8))
-    firsts = np.cumsum([0, *in_threads(_count_lines, blocks)])
+    plan, pieces = _plan(table, roles), _pieces(body)
+    firsts = np.cumsum([0, *in_threads(count_lines, pieces)])
     check_shape(table.name, firsts[-1])
     ids, numbers = np.empty((2, firsts[-1]), np.int32), np.empty((2, firsts[-1]))
     separator = (ord(body.separator[0]), len(body.separator))
+    n_blocks = 2 * (len(pieces) // (2 * _BLOCK_PIECES) + 1)
+    cuts = np.linspace(0, len(pieces), n_blocks + 1).astype(int)
 
-    def parse(block: int, size: int = _SLOTS[0]) -> list[pl.Series] | None:
-        slots, pools = np.zeros((2, size), np.int64), np.empty((2, _POOL_BYTES), np.uint8)
-        used = np.zeros((2, 2), np.int64)
-        outputs: tuple[Any, ...] = (firsts[block], ids, numbers, slots, pools, used)
-        if not _parse(blocks[block], *separator, plan, *outputs):
-            full = 2 * used[:, 0].max() > size
-            return parse(block, _SLOTS[1]) if full and size < _SLOTS[1] else None
-        spelled = (pl.Series([pools[side, : used[side, 1]].tobytes().decode()]) for side in (0, 1))
-        return [pool.str.split("\n").explode().head(-1) for pool in spelled]
+    def parse(block: tuple[int, int]) -> dict[int, pl.Series] | None:
+        spellings = {side: _Spellings() for kind, side in plan if kind == TEXT}
+        fields = np.empty((2, np.diff(firsts).max(), 3), np.int64)
+        for at in range(*block):
+            if not parse_rows(pieces[at], *separator, plan, firsts[at], ids, numbers, fields):
+                return None
+            for side, known in spellings.items():
+                if not known.number(
+                    pieces[at], fields[side], ids[side, firsts[at] : firsts[at + 1]]
+                ):
+                    return None
+        return {side: known.texts() for side, known in spellings.items()}
 
-    spellings = [pools for pools in in_threads(parse, range(len(blocks))) if pools is not None]
-    if len(spellings) < len(blocks):
+    blocks = [texts for texts in in_threads(parse, pairwise(cuts)) if texts is not None]
+    if len(blocks) < n_blocks:
         return None
 
     def column(role: str) -> pl.Series | None:
         kind, side = plan[roles[role]]
-        if kind == _TEXT:
-            return _text_ids(ids[side], [pools[side] for pools in spellings], firsts)
-        return pl.Series(ids[side] if kind == _INTEGER else numbers[side])
+        if kind == TEXT:
+            spellings = [texts[side] for texts in blocks]
+            if any((texts == table.label(roles[role])).any() for texts in spellings):
+                return None  # The header may come again.
+            return _text_ids(ids[side], spellings, firsts[cuts])
+        series = pl.Series(ids[side] if kind == INTEGER else numbers[side])
+        if role == "timestamp" and kind == NUMBER:
+            times = TimeColumn(table.label(roles[role]))
+            times.add(Part(table.name, series.to_frame(), numbered("row")), 0)
+            return times.seconds()
+        return series
 
     columns = dict(zip(roles, in_threads(column, roles), strict=True))
     read = {role: series for role, series in columns.items() if series is not None}
     return read if len(read) == len(roles) else None
+
+
+def _plan(table: Table, roles: Roles) -> Offsets:
+    plan = np.zeros((table.width, 2), np.int64)
+    for role, at in roles.items():
+        begins = table.sample.to_series(at).str.contains
+        if role in ("user", "item"):
+            kind = INTEGER if begins(r"^(?:0|[1-9][0-9]{0,8})$").all() else TEXT
+        else:
+            kind = DATE if role == "timestamp" and begins(r"^\d{4}-").all() else NUMBER
+        plan[at] = kind, RATING_ROLES.index(role) % 2
+    return plan
+
+
+def _pieces(body: Body) -> list[Array]:
+    """Whole lines. The kernel runs up to a line feed unchecked, so the last is given one."""
+    text, stop = np.frombuffer(body.text, np.uint8), len(body.text)
+    while stop > body.start and body.text[stop - 1] in b"\r\n":
+        stop -= 1
+    last = max(body.text.rfind(b"\n", 0, stop) + 1, body.start)
+    cuts = [body.start]
+    while cuts[-1] < last:
+        cuts.append(min(line_end(body.text, cuts[-1] + PIECE_BYTES), last))
+    last_line = np.frombuffer(body.text[last:stop] + b"\n", np.uint8)
+    return [*(text[start:end] for start, end in pairwise(cuts)), last_line]
 
 
 def _text_ids(codes: Indices, spellings: list[pl.Series], firsts: Offsets) -> pl.Series | None:
@@ -88,107 +142,9 @@ def _text_ids(codes: Indices, spellings: list[pl.Series], firsts: Offsets) -> pl
     if tidy.has_nulls():
         return None
     names = pl.Enum(as_ids(tidy).cast(pl.String).unique())
-    final = tidy.cast(pl.String).cast(names).to_physical().to_numpy().astype(np.int32)
-    final = final[written.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    final = tidy.cast(pl.String).cast(names).gather(written.cast(pl.Enum(distinct)).to_physical())
     starts = np.cumsum([0, *map(len, spellings)])
-    for start, (first, stop) in zip(starts, pairwise(firsts), strict=False):
-        codes[first:stop] = final[start:][codes[first:stop]]
-    return pl.Series(names.categories, dtype=names).gather(codes)
-
-
-@kernel
-def _count_lines(text: Array) -> int:
-    count = 0
-    for at in range(len(text)):
-        count += text[at] == _LINE_FEED
-    return count
-
-
-@kernel
-def _parse(
-    text: Array,
-    separator: int,
-    separator_length: int,
-    plan: Offsets,
-    row: int,
-    ids: Indices,
-    numbers: Floats,
-    slots: Offsets,
-    pools: Array,
-    used: Offsets,
-) -> bool:
-    """False at the first thing that is not plain. `text` ends with a line feed.
-
-    A text id is kept once in its side's pool, followed by a line feed. Its slot holds its place
-    there and its number, and `used` counts each side's ids and bytes.
-    """
-    at, one = np.uint64(0), np.uint64(1)  # Unsigned, which spares each read a test of its sign.
-    n_slots = slots.shape[1]
-    while at < len(text):
-        for column in range(len(plan)):
-            kind, side, start = plan[column, 0], plan[column, 1], at
-            if kind in (_INTEGER, _NUMBER):
-                negative = text[at] == _MINUS
-                at += np.uint64(negative)
-                first, value, divisor = at, 0, 1.0
-                while _ZERO <= text[at] <= _ZERO + 9:
-                    value = value * 10 + (int(np.int64(text[at])) - _ZERO)
-                    at += one
-                if at == first:
-                    return False
-                if kind == _INTEGER:
-                    if negative or at - first > 9 or (text[first] == _ZERO and at - first > 1):
-                        return False
-                    ids[side, row] = value
-                else:
-                    if text[at] == _POINT:
-                        at += one
-                        while _ZERO <= text[at] <= _ZERO + 9:
-                            value = value * 10 + (int(np.int64(text[at])) - _ZERO)
-                            divisor *= 10
-                            at += one
-                    if at - first > 15:  # Up to here, one division rounds correctly.
-                        return False
-                    numbers[side, row] = (-value if negative else value) / divisor
-            else:
-                digest = 0
-                while text[at] != separator and text[at] != _LINE_FEED and text[at] != _RETURN:
-                    if text[at] == _QUOTE:
-                        return False
-                    digest = (digest ^ int(np.int64(text[at]))) * 0x100000001B3
-                    at += one
-                length = np.int64(at - start)
-                if length == 0 and (kind == _TEXT or separator == 32):
-                    return False
-                slot = ((digest ^ digest >> 29) * 0x2545F4914F6CDD1D >> 32) & (n_slots - 1)
-                while kind == _TEXT:
-                    if slots[side, slot] == 0:
-                        place = used[side, 1]
-                        if 2 * used[side, 0] > n_slots or place + length >= _POOL_BYTES:
-                            return False
-                        for step in range(length):
-                            pools[side, place + step] = text[start + np.uint64(step)]
-                        pools[side, place + length] = _LINE_FEED
-                        used[side, 0] += 1
-                        used[side, 1] += length + 1
-                        slots[side, slot] = place << 32 | used[side, 0]
-                    place, same = slots[side, slot] >> 32, 0
-                    while (
-                        same < length and pools[side, place + same] == text[start + np.uint64(same)]
-                    ):
-                        same += 1
-                    if same == length and pools[side, place + same] == _LINE_FEED:
-                        ids[side, row] = (slots[side, slot] & 0xFFFFFFFF) - 1
-                        break
-                    slot = (slot + 1) & (n_slots - 1)
-            if column + 1 < len(plan):
-                for _ in range(separator_length):
-                    if text[at] != separator:
-                        return False
-                    at += one
-        at += np.uint64(text[at] == _RETURN)
-        if text[at] != _LINE_FEED:
-            return False
-        at += one
-        row += 1
-    return True
+    return pl.concat(
+        final.slice(start).gather(codes[first:stop].view(np.uint32))
+        for start, (first, stop) in zip(starts, pairwise(firsts), strict=False)
+    )

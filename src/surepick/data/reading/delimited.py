@@ -32,12 +32,13 @@ class Body:
     first_line: int
     separator: str
     width: int
+    header: list[str] | None
 
     def parts(self) -> Iterator[Part]:
         start, line = self.start, self.first_line
         while True:
             chunk = self._chunk(start)
-            yield self._part(chunk, line).without_blank_rows()
+            yield self._part(chunk, line).without_blank_rows(self.header)
             start += len(chunk)
             if start >= len(self.text):
                 return
@@ -130,7 +131,7 @@ def delimited_table(
     check_shape(name, 0, width)
     skipped = dialect.lines[dialect.heading.start]
     start += sum(map(len, lines[:skipped]))
-    body = Body(name, text, start, skipped + 1, dialect.separator, max(width, 1))
+    body = Body(name, text, start, skipped + 1, dialect.separator, max(width, 1), header)
     form = "text" if dialect.separator == WHOLE_LINE else f"text split by {dialect.separator!r}"
     sample = frame_of(rows, width)
     return Table(name, form, header, sample, body.parts, dialect.heading.title_rows, body)

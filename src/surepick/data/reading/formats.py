@@ -77,7 +77,7 @@ def _is_records(value: Any) -> bool:
 
 
 def _is_columns(document: dict[str, Any]) -> bool:
-    return all(isinstance(value, list) for value in document.values())
+    return all(isinstance(value, list | dict) for value in document.values())
 
 
 def _parsed(name: str, text: bytes, first_line: int) -> Any:

@@ -53,7 +53,8 @@ def find_heading(rows: Sequence[Row], extra_names: Collection[str] = ()) -> Head
     if roles < 2:
         best, roles = first, _roles(rows[first], extra_names)
         worded = not any(map(is_number, rows[first]))
-        if not (roles > 1 or (worded and (roles or _heads_numbers(rows, first)))):
+        signs = worded + roles + _heads_numbers(rows, first)
+        if signs < 2:
             return Heading(None, first, above.index(first), 0)
     return Heading([cell.strip() for cell in rows[best]], best + 1, above.index(best), roles)
 
@@ -72,9 +73,10 @@ def _is_title(row: Row, width: int) -> bool:
 
 
 def _heads_numbers(rows: Sequence[Row], first: int) -> bool:
-    """Whether a row of words, in no name that we know, stands over a column of numbers."""
+    """Whether a word in the row stands over a column of numbers."""
     for at, name in enumerate(rows[first]):
         below = [row[at] for row in rows[first + 1 :] if at < len(row) and row[at].strip()]
-        if name.strip() and below and all(map(is_number, below)) and len(rows[first]) > 1:
+        is_word = name.strip() and not is_number(name)
+        if is_word and below and all(map(is_number, below)) and len(rows[first]) > 1:
             return True
     return False

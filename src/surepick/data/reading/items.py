@@ -10,7 +10,7 @@ from surepick.data.outside_ids import imdb_ids, isbns
 from surepick.data.reading.columns import Columns, Roles, assign, named, require
 from surepick.data.reading.files import File, Folder
 from surepick.data.reading.formats import file_table
-from surepick.data.reading.names import plain_name
+from surepick.data.reading.names import KINDS_OF_ITEM, plain_name
 from surepick.data.reading.sources import ITEM_FILES, file_in, only_file, opened, table_of
 from surepick.data.reading.table import Part, Table
 from surepick.data.reading.tags import flagged_tags, is_flag_column, listed_tags, tags_by_item
@@ -44,13 +44,29 @@ def item_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
     table = table_of(source, extra_names={name for name in names if name.isalpha()})
     if table.width == 0:
         return pl.DataFrame(schema={"item": pl.Int64})
-    items = _read(table if table.header else _headed(table, file), columns or {})
+    items = _read(
+        _titled(table, columns or {}) if table.header else _headed(table, file), columns or {}
+    )
     links = file.beside("links.csv") if file and "imdb" not in items.columns else None
     if links and "movieId" in (table.header or ()):
         return _with_links(items, file_table(links))
     if "imdb" not in items.columns and _are_imdb_ids(items["item"], table):
         return items.with_columns(imdb=imdb_ids(items["item"]))
     return items
+
+
+def _titled(table: Table, columns: Columns) -> Table:
+    """Beside a column of ids, one of words that is headed "movie" or "product" is the title."""
+    header = table.header or []
+    nouns = [at for at, name in enumerate(header) if plain_name(name) in KINDS_OF_ITEM]
+    if len(nouns) != 1 or named(table, "title") or header[nouns[0]] in columns.values():
+        return table
+    column = table.sample.to_series(nouns[0])
+    # A column with a digit in every cell holds codes, and then "id" may only number the rows.
+    worded = column.dtype == pl.String and not column.str.contains(r"^\S*\d\S*$").all()
+    if worded and (named(table, "id") or named(table, "item", nouns)):
+        return replace(table, header=[*header[: nouns[0]], "title", *header[nouns[0] + 1 :]])
+    return table
 
 
 def _headed(table: Table, file: File | None) -> Table:

@@ -10,26 +10,27 @@ import numpy as np
 import polars as pl
 
 from surepick.data.reading.limits import check_shape
+from surepick.data.reading.names import ROLE_OF, plain_name
 from surepick.data.reading.table import Part, Table, numbered, shown
 from surepick.messages import SurepickError
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray, pl.Series, range)
 
 _PLAIN_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
+_FIELDS = {"rating", "title", "tags", "available"}  # Roles whose names are unlikely ids.
 _UNNAMED = re.compile(r"(?:column_?)?\d+")
 
 
 def memory_table(source: Any, name: str = "The table") -> Table:
-    library = type(source).__module__.partition(".")[0]
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
     if isinstance(source, pl.DataFrame):
         return frame_table(source, name, "Polars table")
     if isinstance(source, pl.Series):
         return _table(name, "list", None, [source])
-    if library == "pandas":
+    if is_pandas(source):
         return _from_pandas(source, name)
-    if library == "scipy" and hasattr(source, "tocoo") and source.ndim == 2:
+    if hasattr(source, "tocoo") and source.ndim == 2:
         entries = source.tocoo()
         frame = pl.DataFrame({"user": entries.row, "item": entries.col, "rating": entries.data})
         return frame_table(frame, name, "sparse matrix")
@@ -50,6 +51,16 @@ def memory_table(source: Any, name: str = "The table") -> Table:
         f"{name} cannot be read from {shown(source)}, of type {type(source).__name__}. "
         "Give a path, a table or a list of rows."
     )
+
+
+def is_pandas(source: Any) -> bool:
+    """A frame or a series, told without importing pandas."""
+    return hasattr(type(source), "iloc")
+
+
+def has_keys(source: Any) -> bool:
+    """Whether a pandas frame or series is indexed by something other than row numbers."""
+    return any(source.index.names) or source.index.inferred_type == "string"
 
 
 def frame_table(frame: pl.DataFrame, name: str, format: str, unit: str = "row") -> Table:
@@ -79,6 +90,8 @@ def series_of(values: Any) -> pl.Series:
 def _text(value: object) -> str | None:
     if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
         return None
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas's own missing values.
+        return None
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     text = value.isoformat() if isinstance(value, date) else str(value)
@@ -106,9 +119,14 @@ def _table(name: str, format: str, header: list[str] | None, columns: list[pl.Se
 
 def _from_pandas(source: Any, name: str) -> Table:
     """Column by column through NumPy, because `pl.from_pandas` needs pyarrow."""
-    if source.ndim == 1:
+    if source.ndim == 1 and not has_keys(source):
         return _table(name, "list", None, [_pandas_column(source)])
-    if any(source.index.names) and not set(source.index.names) & set(source.columns):
+    if source.ndim == 1:
+        keys = source.index.to_frame().items()
+        columns = [*(_pandas_column(key) for _, key in keys), _pandas_column(source)]
+        names = [*source.index.names, source.name]
+        return _table(name, "pandas series", _header(names) if all(names) else None, columns)
+    if has_keys(source) and not set(source.index.names) & set(source.columns):
         source = source.reset_index()
     columns = [_pandas_column(column) for _, column in source.items()]
     return _table(name, "pandas table", _header(source.columns), columns)
@@ -119,6 +137,8 @@ def _pandas_column(column: Any) -> pl.Series:
         return series_of(column.to_numpy("datetime64[us]"))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return series_of(column.to_numpy())
+    if column.dtype.kind == "f":
+        return series_of(column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan))
     if (
         hasattr(column.array, "__arrow_array__")
         and getattr(column.dtype, "storage", "") == "pyarrow"
@@ -128,14 +148,30 @@ def _pandas_column(column: Any) -> pl.Series:
 
 
 def _from_mapping(source: Mapping[Any, Any], name: str) -> Table:
-    """Columns by name; {user: {item: rating}}; or {item: rating}."""
+    """Columns by name; records by id; {user: {item: rating}}; or {item: rating}."""
     values = list(source.values())
     if all(isinstance(value, Mapping) for value in values):
-        rows = [(user, *rated) for user, ratings in source.items() for rated in ratings.items()]
-        return _from_rows(rows, name)
+        if "item" in _roles(source) and _roles(source) & {"user", *_FIELDS}:  # pandas's to_dict().
+            rows = dict.fromkeys(row for column in values for row in column)
+            columns = [series_of([column.get(row) for row in rows]) for column in values]
+            return _table(name, "columns", _header(source), columns)
+        if values and _roles(values[0]) & _FIELDS:
+            return _from_rows([{"id": key, **record} for key, record in source.items()], name)
+        triples = [(user, *rated) for user, ratings in source.items() for rated in ratings.items()]
+        return _from_rows(triples, name)
     if all(hasattr(value, "__len__") and not isinstance(value, str) for value in values):
+        if all(str(key).isdecimal() for key in source):
+            raise SurepickError(
+                f"{name} has lists under numbers, which could be ids or columns. Give a list of "
+                "rows, or name the columns, as in {'user': [...], 'item': [...]}."
+            )
         return _table(name, "columns", _header(source), [series_of(value) for value in values])
     return _from_rows(list(source.items()), name)
+
+
+def _roles(keys: Iterable[object]) -> set[str | None]:
+    """Single letters are more often ids than names."""
+    return {ROLE_OF.get(plain_name(key)) for key in keys if isinstance(key, str) and len(key) > 1}
 
 
 def _from_rows(rows: Sequence[Any], name: str) -> Table:

@@ -14,6 +14,7 @@ _ITEMS = (
     "recipe course video show album place app content listing beer wine artikel produkt produit "
     "producto pelicula"
 )
+KINDS_OF_ITEM = set(_ITEMS.split()) - {"item"}
 
 
 def _spelled(nouns: str, endings: str, *others: str) -> set[str]:

@@ -1,6 +1,7 @@
 """Tables of ratings."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -19,11 +20,14 @@ from surepick.data.reading.columns import (
 )
 from surepick.data.reading.names import plain_name
 from surepick.data.reading.sources import RATING_FILES, table_of
-from surepick.data.reading.table import Part, Table, listed, numbered, shown
+from surepick.data.reading.table import Part, Table, listed, shown
 from surepick.data.reading.times import TimeColumn, looks_like_times
 from surepick.data.reading.values import joined, read_ids, read_numbers
 from surepick.messages import SurepickError, notice
 
+Bounds: TypeAlias = tuple[float, ...] | None
+
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt")
 NO_RATINGS = pl.Schema({"user": pl.Int64, "item": pl.Int64, "rating": pl.Float64}).to_frame()
 
 
@@ -44,13 +48,19 @@ def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
         return source.to_polars()
     columns = checked(columns)
     rows = read_rated(rating_source(source, columns), columns).rows
-    for ids in [column for column in rows if column.dtype == pl.Enum]:
-        rows = rows.with_columns(as_ids(categories(ids)).gather(ids.to_physical()).alias(ids.name))
-    if "rating" not in rows.columns:
-        rows = rows.with_columns(rating=pl.lit(None, pl.Float64))
-    return rows.select(role for role in RATING_ROLES if role in rows.columns).cast(
-        {pl.Int32: pl.Int64}
-    )
+    read = {role: _plain_ids(rows[role]) for role in ("user", "item")}
+    no_ratings = pl.Series(dtype=pl.Float64).clear(len(rows))
+    read["rating"] = rows.get_column("rating", default=no_ratings)
+    if "timestamp" in rows.columns:
+        read["timestamp"] = rows["timestamp"]
+    return pl.DataFrame(read)
+
+
+def _plain_ids(ids: pl.Series) -> pl.Series:
+    """Not in the compact types of the bulk reader."""
+    if ids.dtype == pl.Enum:
+        return as_ids(categories(ids)).gather(ids.to_physical())
+    return ids.cast(pl.Int64) if ids.dtype == pl.Int32 else ids
 
 
 def rating_source(source: Any, columns: Columns) -> Table:
@@ -65,13 +75,20 @@ def positional(table: Table) -> tuple[str, ...]:
     return RATING_ROLES
 
 
-def read_rated(table: Table, columns: Columns, bounds: tuple[float, ...] | None = None) -> Rated:
+def read_rated(table: Table, columns: Columns, bounds: Bounds = None) -> Rated:
     """Rows that lack a user, an item or a rating are skipped, with a notice."""
     if table.width == 0:
         return Rated(NO_RATINGS, {}, 0)
     roles = _roles(table, columns)
-    if (rows := _in_bulk(table, roles, bounds)) is not None:
-        return Rated(rows, roles, 0)
+    rows = _in_bulk(table, roles, bounds)
+    rated = _by_parts(table, roles, columns, bounds) if rows is None else Rated(rows, roles, 0)
+    if not _ends_in_total(rated.rows):
+        return rated
+    notice(f"{table.name}: the last row is a total and was skipped.")
+    return Rated(_with_ids(rated.rows.head(-1)), roles, rated.skipped + 1)
+
+
+def _by_parts(table: Table, roles: Roles, columns: Columns, bounds: Bounds) -> Rated:
     pieces, gaps = [], dict[str, tuple[list[str], int]]()
     times = TimeColumn(table.label(roles["timestamp"]), columns) if "timestamp" in roles else None
     for part in table.parts():
@@ -89,13 +106,26 @@ def read_rated(table: Table, columns: Columns, bounds: tuple[float, ...] | None 
         notice(f"{table.name}: {where} {verbs[0]} no {role} and {verbs[1]} skipped.")
     if not gaps:
         return Rated(rows, roles, 0)
-    kept = rows.drop_nulls(needed)
-    # A skipped row, such as "Total", may have been all that made the ids text.
-    kept = kept.with_columns(as_ids(kept["user"]), as_ids(kept["item"]))
+    kept = _with_ids(rows.drop_nulls(needed))
     return Rated(kept, roles, len(rows) - len(kept))
 
 
-def _in_bulk(table: Table, roles: Roles, bounds: tuple[float, ...] | None) -> pl.DataFrame | None:
+def _ends_in_total(rows: pl.DataFrame) -> bool:
+    """A spreadsheet's sum or mean of the ratings, which would otherwise pass for one of them."""
+    if len(rows) < 3 or "rating" not in rows.columns:
+        return False
+    if not any(str(rows[role][-1]).lower().rstrip(":") in _TOTALS for role in ("user", "item")):
+        return False
+    above, last = rows["rating"].head(-1).to_numpy(), rows["rating"][-1]
+    return bool(min(abs(last - above.sum()), abs(last - above.mean())) < 0.051)
+
+
+def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """A skipped row, such as "Total", may have been all that made the ids text."""
+    return rows.with_columns(as_ids(rows["user"]), as_ids(rows["item"]))
+
+
+def _in_bulk(table: Table, roles: Roles, bounds: Bounds) -> pl.DataFrame | None:
     """None also where a value is to be refused, since only the ordinary reader knows its line."""
     if (columns := bulk_columns(table, roles)) is None:
         return None
@@ -105,16 +135,14 @@ def _in_bulk(table: Table, roles: Roles, bounds: tuple[float, ...] | None) -> pl
         and not columns["rating"].is_between(bounds[0], bounds[1]).all()
     ):
         return None
-    if "timestamp" in roles:
-        times = TimeColumn(table.label(roles["timestamp"]))
-        times.add(Part(table.name, columns["timestamp"].to_frame(), numbered("row")), 0)
-        columns["timestamp"] = times.seconds()
     return pl.DataFrame(columns)
 
 
 def _roles(table: Table, columns: Columns) -> Roles:
     roles = assign(table, RATING_ROLES, positional(table), columns)
     require(table, roles, ("user", "item"), has_option=True)
+    if table.header is None and table.body and not {"user", "item"} & set(columns):
+        _check_numbering(table)
     spare = unused(table, roles)
     if table.header is None and spare and not {"user", "item", "rating"} <= set(columns):
         raise SurepickError(
@@ -132,7 +160,28 @@ def _roles(table: Table, columns: Columns) -> Roles:
     return roles
 
 
-def _piece(part: Part, roles: Roles, bounds: tuple[float, ...] | None) -> pl.DataFrame:
+def _check_numbering(table: Table) -> None:
+    """pandas numbers the rows and unnamed columns that it saves, which then look like data."""
+
+    def counts(cells: Sequence[str | None]) -> bool:
+        return len(cells) > 2 and list(cells) == [str(number) for number in range(len(cells))]
+
+    if len(table.sample) and counts([cell for cell in table.sample.row(0) if cell]):
+        what = "the first row, 0, 1, 2, could be a rating or the columns' numbers"
+    elif (
+        table.width == 4
+        and counts(table.sample.to_series(0).to_list())
+        and not any(map(looks_like_times, table.sample[:, 2:]))
+    ):
+        what = "the first column, 0, 1, 2, could be the users or the rows' numbers"
+    else:
+        return
+    raise SurepickError(
+        f"{table.name}: {what}. Give it a header that names the columns, such as user,item,rating."
+    )
+
+
+def _piece(part: Part, roles: Roles, bounds: Bounds) -> pl.DataFrame:
     piece = {role: read_ids(part, roles[role]) for role in ("user", "item")}
     if "rating" in roles:
         values = piece["rating"] = read_numbers(part, roles["rating"])

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from surepick.data.reading.delimited import Body
 
 SAMPLE_ROWS = 200
+_TELLING_NAMES = 5  # A row that begins with this many of the header's names is the header.
 
 
 def shown(value: object) -> str:
@@ -47,13 +48,22 @@ class Part:
             told = problem.replace("{}", shown(values[row]), 1)
             raise SurepickError(f"{self.name}, {self.place(row)}: {told}")
 
-    def without_blank_rows(self) -> Part:
+    def without_blank_rows(self, header: Sequence[str] | None = None) -> Part:
+        """Also without the header, which comes again where files were joined."""
+
         def blank(column: pl.Expr) -> pl.Expr:
             return column.str.strip_chars().fill_null("").is_in(["", "```"])  # Or a pasted fence.
 
-        if not self.cells.width or not self.cells.select(blank(pl.first()).any()).item():
+        if not self.cells.width:
             return self
-        kept = self.cells.select(~pl.all_horizontal(blank(pl.all()))).to_series().arg_true()
+        names = [
+            pl.nth(at).str.strip_chars("\ufeff ").fill_null("") == name
+            for at, name in enumerate((header or ())[:_TELLING_NAMES])
+        ] or [pl.lit(False)]
+        if not self.cells.select((blank(pl.first()) | names[0]).any()).item():
+            return self
+        spare = pl.all_horizontal(blank(pl.all())) | pl.all_horizontal(names)
+        kept = self.cells.select(~spare).to_series().arg_true()
         return Part(self.name, self.cells[kept], lambda row: self.place(kept[row]), self.escaped)
 
 

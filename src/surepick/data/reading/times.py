@@ -29,6 +29,7 @@ _WRITTEN = (
     r" *(?<half>[ap])?(?:\.?m\.?)?)?"
     r" *(?:z|utc|gmt)? *(?:(?<zone>[-+]\d\d?):?(?<zone_minute>\d\d)?)?(?: utc)?$"
 )
+_YEAR_LAST = r"^([a-z ]+\d\d?) (\d\d:.*) (\d{4})$"  # As in Tue Nov 14 22:13:20 +0000 2023.
 _DATE_LIKE = re.compile(r"\d{9,}(?:\.\d*)?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}\b.*")
 
 
@@ -85,6 +86,7 @@ class TimeColumn:
     def _add_written(self, part: Part, text: pl.Series) -> None:
         distinct = text.unique().drop_nulls()
         tidy = distinct.str.normalize("NFKC").str.to_lowercase()
+        tidy = tidy.str.replace(_YEAR_LAST, "$1 $3 $2")
         fields = tidy.str.extract_groups(_WRITTEN).struct.unnest()
         numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         epochs = self._from_numbers(part, numbers)

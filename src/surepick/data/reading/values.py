@@ -5,7 +5,7 @@ import polars as pl
 from surepick.data.ids import as_ids
 from surepick.data.reading.limits import MOST_FIELD
 from surepick.data.reading.table import Part
-from surepick.data.writing import FORMULA
+from surepick.data.writing import FORMULA, ROUNDED_ID
 
 # What tools write for a missing number or date. Never applied to ids: NA may be someone's.
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-", "?"]
@@ -42,18 +42,22 @@ def read_ids(part: Part, position: int) -> pl.Series:
         integers = column.cast(pl.Int64, strict=False)
         if integers.null_count() == column.null_count() and _spelled_plainly(integers, column):
             return as_ids(integers)
+        if column.str.contains(_TIDY_ID).all() and column.str.len_bytes().le(MOST_FIELD).all():
+            return column if integers.null_count() > column.null_count() else as_ids(column)
     if column.dtype.is_float():
         column = column.fill_nan(None)
         exact = 2.0 ** (24 if column.dtype == pl.Float32 else 53)
         part.refuse(column.abs() > exact, column, _ROUNDED)
         if (column == column.floor()).all():
             return column.cast(pl.Int64)
-    text = read_text(part, position)
+    if column.dtype == pl.Decimal and (column == column.round()).all():
+        return as_ids(column.cast(pl.Int128))
     if part.escaped:
-        part.refuse(text.str.contains(r"^\d[.,]\d+E\+\d\d$"), text, _ROUNDED)
-    return as_ids(text)
+        part.refuse(column.str.contains(f"^ *{ROUNDED_ID}"), column, _ROUNDED)
+    return as_ids(read_text(part, position))
 
 
+_TIDY_ID = r"^[0-9A-Za-z_][0-9A-Za-z_-]*$"  # Nothing to strip, unescape or refuse.
 _ROUNDED = "the id {} has lost digits by being kept as a number. Export the ids again, as text."
 
 
@@ -95,6 +99,7 @@ def _untidy_numbers(part: Part, text: pl.Series) -> pl.Series:
 def read_flags(part: Part, position: int) -> pl.Series:
     text = read_text(part, position).str.to_lowercase()
     flags = text.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+    flags = flags.fill_null(text.cast(pl.UInt32, strict=False) > 0)  # A count of copies in stock.
     problem = "{} is neither yes nor no. Write true or false, or 1 or 0."
     part.refuse(flags.is_null() & ~text.is_in(BLANKS), text, problem)
     return flags
