@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -35,7 +36,8 @@ def held_out(ratings):
 @pytest.mark.parametrize("stage", hcf_crs.STAGES)
 def test_all_users_agree_with_the_twin_and_scikit_learn(tables, held_out, stage):
     twin, rows = held_out
-    lists = {user: twin.listed(stage, user) for user in {row[0] for row in rows}}
+    listed = twin.highly_rated if stage == "fuzzy" else partial(twin.listed, stage)
+    lists = {user: listed(user) for user in {row[0] for row in rows}}
     kept = np.array([item in lists[user] for user, item, _ in rows])
     truth = np.array([value for *_, value in rows])
     predicted = np.array(
@@ -70,7 +72,7 @@ def test_the_evidence_agrees_with_the_twin_and_scikit_learn(tables, held_out):
 def test_five_groups_their_best_and_the_default_model_last(tables):
     main, groups = next(iter(tables.values())), tables[hcf_crs.GROUPS]
     assert main["model"].to_list() == ["cbf", "fuzzy", "hcf-crs", "blend"]
-    assert main["printed_mae"].null_count() == 4
+    assert not [name for table in tables.values() for name in table.columns if "printed" in name]
     assert main["kept"][-1] == 1
     assert groups["group"].to_list() == [1, 2, 3, 4, 5] * 4
     assert groups["size"].is_between(10, 15).all()
@@ -103,6 +105,8 @@ def test_a_good_rating(low, high, good):
 def test_unusable_data_is_refused(ratings):
     with pytest.raises(SurepickError, match="needs item tags"):
         hcf_crs.reproduce(Ratings.build(ratings.to_polars()))
+    with pytest.raises(SurepickError, match="seed must be"):
+        hcf_crs.reproduce(ratings, seed=-1)
     equal = replace(ratings, values=np.ones(len(ratings)), scale=Scale.of(np.ones(1)))
     for unusable in (equal, ratings.take(np.arange(1))):
         with pytest.raises(SurepickError, match="nothing to score"):

@@ -90,13 +90,15 @@ class Twin:
         items = sorted(items, key=lambda item: self._standing(stage, item), reverse=True)
         if stage == "cbf":
             return items
-        if profile:
-            items = [item for item in items if self.share(profile, item) >= Fraction(1, 2)]
         items.sort(key=lambda item: -self.share(profile, item))
         if stage == "fuzzy":
             return items
         p_values = self.p_values(user)
-        return [item for item in items if p_values[item] > self.epsilon]
+        return [item for item in self.highly_rated(user) if p_values[item] > self.epsilon]
+
+    def highly_rated(self, user):
+        profile, items = self.profile(user), self.listed("fuzzy", user)
+        return [item for item in items if not profile or self.share(profile, item) >= 0.5]
 
     def _standing(self, stage, item):
         histories = len(self.received[item]) + sum(item in row for row in self.viewed)

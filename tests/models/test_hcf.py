@@ -12,7 +12,7 @@ import surepick
 from surepick import Ratings, SurepickError
 from surepick.data.interactions import Change
 from surepick.data.rows import Rows
-from surepick.models.hcf import lists, stages
+from surepick.models.hcf import fuzzy, lists
 from surepick.models.hcf.conformal import Bags
 from surepick.models.hcf.rules import DEFAULT_RULES
 from surepick.models.registry import unfitted
@@ -252,7 +252,7 @@ def test_answers_do_not_depend_on_blocks_of_pairs(monkeypatch):
     data = world(5)
     model, pairs = fitted("hcf-crs", data), every_pair(data)
     whole, shuffled = answers(model, data), np.random.default_rng(0).permutation(pairs.shape[1])
-    monkeypatch.setattr(stages, "_PAIRS", 17)
+    monkeypatch.setattr(fuzzy, "_PAIRS", 17)
     users, items = pairs[:, shuffled]
     np.testing.assert_array_equal(model.predict(users, items), whole["predicted"][shuffled])
     np.testing.assert_array_equal(

@@ -43,3 +43,13 @@ def test_a_viewing_history_is_enough_and_ties_go_to_the_most_seen(stage):
     views = pl.DataFrame({"user": [1, 2, 3], "item": [1, 3, 4]})
     recommender = surepick.fit(surepick.read_ratings(views, items=ITEMS), stage)
     assert recommender.recommend(1)["item"].to_list() == [4, 2]
+
+
+@pytest.mark.parametrize("rated", [True, False])
+def test_fuzzy_lists_poorly_rated_candidates_last_and_hcf_crs_leaves_them_out(rated):
+    genres = ["noir", "noir|a|b|c|d", "noir|crime", "farce", "crime"]
+    items = pl.DataFrame({"item": [1, 2, 3, 4, 5], "genres": genres})
+    table = pl.DataFrame({"user": [1, 2, 2], "item": [1, 4, 5], "rating": [4, 5, 1]})
+    ratings = surepick.read_ratings(table if rated else table.drop("rating"), items=items)
+    assert surepick.fit(ratings, "fuzzy").recommend(1)["item"].to_list() == [3, 2]
+    assert surepick.fit(ratings, "hcf-crs").recommend(1)["item"].to_list() == [3]

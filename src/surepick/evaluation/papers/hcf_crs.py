@@ -15,7 +15,7 @@ from surepick.data.ratings import Ratings
 from surepick.data.scale import Scale
 from surepick.evaluation.metrics import accuracy
 from surepick.kernels import in_blocks
-from surepick.messages import SurepickError, progress
+from surepick.messages import SurepickError, check_count, progress
 from surepick.models import registry
 from surepick.models.hcf.profiles import similarities
 
@@ -26,7 +26,8 @@ LUCK = "MAE of the best group when the groups are drawn 1,000 times"
 CELLS = "What any rules could reach: the least MAE is fitted on the scored ratings themselves"
 SEPARATION = "Telling liked from disliked held-out items (AUC; 0.5 is chance)"
 
-STAGES = ("cbf", "fuzzy", "hcf-crs")
+# The paper's second stage recommends only the highly rated, which is the third with no p too low.
+STAGES = {"cbf": "cbf", "fuzzy": "hcf-crs:epsilon=0", "hcf-crs": "hcf-crs"}
 EVERYONE, DENSE, SPARSE = "all", "3 or more ratings", "under 3 ratings"
 METRICS = ("mae", "precision", "recall", "f_measure")
 Printed: TypeAlias = dict[tuple[str, str], tuple[float, ...]]  # `METRICS` by (users, stage).
@@ -73,11 +74,12 @@ class Cohort(NamedTuple):
 
 def reproduce(ratings: Ratings, seed: int = 0) -> dict[str, pl.DataFrame]:
     """Tables by heading, the main one first. Printed figures appear for the paper's own sets."""
+    check_count("seed", seed, least=0)
     rng = np.random.default_rng(seed)
     held_out = rng.random(len(ratings)) < 0.1
     train = ratings.take(~held_out)
     data = train.interactions(seed)
-    models: dict[str, Any] = {stage: registry.model(stage) for stage in STAGES}
+    models: dict[str, Any] = {stage: registry.model(spec) for stage, spec in STAGES.items()}
     for model in models.values():
         model.fit(data)
     test = _test(ratings.take(held_out), models["cbf"])
@@ -104,7 +106,7 @@ def reproduce(ratings: Ratings, seed: int = 0) -> dict[str, pl.DataFrame]:
         f"p_like of {registry.DEFAULT}": default["p_like"].to_numpy(),
     }
     liked, kept = test.values >= ratings.scale.like, outcomes["fuzzy"].kept
-    return {
+    tables = {
         MAIN: _table(_main_rows(test, outcomes, cohorts, groups, printed)),
         BEST: _table(_best_rows(groups, printed)),
         GROUPS: groups,
@@ -119,6 +121,9 @@ def reproduce(ratings: Ratings, seed: int = 0) -> dict[str, pl.DataFrame]:
             for name, scores in confidences.items()
         ),
     }
+    if printed:
+        return tables
+    return {heading: table.select(pl.exclude("^.*printed.*$")) for heading, table in tables.items()}
 
 
 def good_rating(scale: Scale) -> float:

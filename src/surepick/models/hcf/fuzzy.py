@@ -1,122 +1,31 @@
-"""The three stages. Each narrows the lists of the one before it."""
+"""The second stage, which rates and orders the candidates, and the third, which narrows them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Offsets, Singles
+from surepick.arrays import Array, Floats, Indices, Offsets
 from surepick.data.interactions import Change, Interactions
 from surepick.kernels import in_blocks
 from surepick.messages import SurepickError
-from surepick.models.hcf.conformal import ANY_SCORE, Bags
-from surepick.models.hcf.items import ItemRatings, in_ticks, ticks_per_point
-from surepick.models.hcf.lists import UNLISTED, Grades, TagIndex, list_order
-from surepick.models.hcf.profiles import (
-    Profiles,
-    Profiling,
-    held_out_overlaps,
-    profiles_of,
-    similarities,
-)
+from surepick.models.hcf.conformal import Bags
+from surepick.models.hcf.content import ContentFilter, check_setting
+from surepick.models.hcf.items import in_ticks
+from surepick.models.hcf.lists import UNLISTED, Grades
+from surepick.models.hcf.profiles import Profiles, held_out_overlaps, similarities
 from surepick.models.hcf.rules import DEFAULT_RULES, rating_system, read_rules, share_table
-from surepick.models.protocol import BuiltIn, Explanation, State, name_of
+from surepick.models.protocol import Explanation, State
 
 _DISSIMILARITIES = ("symmetric", "outside")
 _PAIRS = 1 << 15
 
 
-class ContentFilter(BuiltIn):
-    """Lists the items that share a tag with the user's profile, and predicts an item's mean.
-
-    The profile is the `k` tags met most often, or one for a history of under `sparse_below` items.
-    """
-
-    _damping = 0
-    _grades = Grades(np.zeros((1, 1), np.int64), np.zeros((1, 1), np.int64), False)
-
-    def __init__(self, k: int = 3, sparse_below: int = 3) -> None:
-        _require(k >= 1, "k", k, "1 or more")
-        _require(0 <= sparse_below < 2**31, "sparse_below", sparse_below, "a count, 0 or more")
-        self.k, self.sparse_below = k, sparse_below
-
-    def fit(self, data: Interactions) -> None:
-        if not data.tags.counts.any():
-            raise SurepickError(
-                f"The model {name_of(self)} needs item tags, and no item has any. Pass an item "
-                "table with genres or tags (items= in Python, --items in the command)."
-            )
-        self._learn(data)
-
-    def predict(self, users: Indices, items: Indices) -> Floats:
-        return self._items.merits[items]
-
-    def list_order(self, users: Indices) -> Singles:
-        profiles = self.profiles(users)
-        limits, by_tag = self._limits(users, profiles), self._index.items_by_tag
-        return list_order(profiles, limits, self._grades, self._data.tags, by_tag, self._items)
-
-    def profiles(self, users: Indices) -> Profiles:
-        rated, seen = self._people.by_user.select(users), self._people.seen.select(users)
-        return profiles_of(rated, seen, self._profiling)
-
-    def fold_in(self, people: Interactions) -> Self:
-        model = copy(self)
-        model._people = people
-        return model
-
-    def updated(self, data: Interactions, change: Change) -> Self:
-        model, index = copy(self), self._index
-        if len(change.retagged) or data.tag_names != self._data.tag_names:
-            index = TagIndex(data.tags, data.tag_names)
-        model._take(data, self._items.updated(self._data, data, change.users), index)
-        return model
-
-    def leave_one_out(self) -> Floats:
-        return self._items.merits_without(self._data.items, self._data.values)
-
-    def explain(self, user: int, item: int) -> Explanation:
-        """The shared tags make the item a candidate, but do not move its mean."""
-        shared = np.intersect1d(self._profile(user), self._tags_of(item))
-        mean = float(self._items.merits[item])
-        return Explanation(mean, np.empty(0, np.int32), np.empty(0), shared, np.zeros(len(shared)))
-
-    def state(self) -> State:
-        return {}
-
-    def restore(self, state: State, data: Interactions) -> None:
-        self._learn(data)
-
-    def grid(self, data: Interactions) -> Mapping[str, list[Any]]:
-        return {"k": [3, 1, 2, 5]}
-
-    def _learn(self, data: Interactions) -> None:
-        self._take(data, ItemRatings.of(data, self._damping), TagIndex(data.tags, data.tag_names))
-
-    def _take(self, data: Interactions, items: ItemRatings, index: TagIndex) -> None:
-        self._data = self._people = data
-        self._items, self._index = items, index
-        ticks, k = ticks_per_point(data.scale), max(1, min(self.k, len(data.tag_names)))
-        middle = round((data.scale.low + data.scale.span / 2) * ticks)
-        self._profiling = Profiling(data.tags, index.alphabet, k, self.sparse_below, ticks, middle)
-
-    def _limits(self, users: Indices, profiles: Profiles) -> Offsets:
-        return np.full(len(users), ANY_SCORE)
-
-    def _profile(self, user: int) -> Indices:
-        profiles = self.profiles(np.array([user], np.int32))
-        return profiles.tags[0, : profiles.sizes[0]]
-
-    def _tags_of(self, item: int) -> Indices:
-        return self._data.tags.ids[self._data.tags.span(item)]
-
-
 class Fuzzy(ContentFilter):
-    """Rates by fuzzy rules on the overlap of profile and tags, and lists the highly rated.
+    """Rates by fuzzy rules on the overlap of profile and tags, and lists by that rating.
 
     `dissimilarity` counts the unmatched tags of both (symmetric) or of the item (outside).
     `rules` is the path of an FCL file. `rules_text` is FCL itself, and is never taken for a path.
@@ -124,6 +33,7 @@ class Fuzzy(ContentFilter):
 
     path_settings = ("rules",)
     _damping = 5  # Most of a list is tied, and one lone top mark should not head it.
+    _least_listed = 0.0  # A share of the scale.
 
     def __init__(
         self,
@@ -135,9 +45,11 @@ class Fuzzy(ContentFilter):
     ) -> None:
         super().__init__(k, sparse_below)
         known = dissimilarity in _DISSIMILARITIES
-        _require(known, "dissimilarity", dissimilarity, " or ".join(_DISSIMILARITIES))
-        _require(isinstance(rules_text, str | None), "rules_text", rules_text, "FCL text")
-        _require(rules is None or rules_text is None, "rules", rules, "left out beside rules_text")
+        check_setting(known, "dissimilarity", dissimilarity, " or ".join(_DISSIMILARITIES))
+        check_setting(isinstance(rules_text, str | None), "rules_text", rules_text, "FCL text")
+        check_setting(
+            rules is None or rules_text is None, "rules", rules, "left out beside rules_text"
+        )
         self.dissimilarity = dissimilarity
         if rules_text is None:
             rules_text = read_rules(DEFAULT_RULES if rules is None else rules)
@@ -219,7 +131,8 @@ class Fuzzy(ContentFilter):
     def _grade(self, shares: Floats) -> None:
         scale = self._data.scale
         self._shares, self._ratings = shares, scale.low + shares * scale.span
-        levels = np.where(shares >= 0.5, np.unique(shares).searchsorted(shares), UNLISTED)
+        levels = np.unique(shares).searchsorted(shares)
+        levels[shares < self._least_listed] = UNLISTED
         symmetric = self.dissimilarity == "symmetric"
         self._grades = Grades(levels, in_ticks(self._ratings, scale), symmetric)
 
@@ -259,10 +172,12 @@ class Fuzzy(ContentFilter):
 
 
 class FuzzyConformal(Fuzzy):
-    """Keeps the candidates of `Fuzzy` whose p-value is above `epsilon`.
+    """Keeps the highly rated candidates of `Fuzzy` whose p-value is above `epsilon`.
 
     A rated item scores |rating − fuzzy rating|, and a candidate |its mean − fuzzy rating|.
     """
+
+    _least_listed = 0.5
 
     def __init__(
         self,
@@ -274,7 +189,7 @@ class FuzzyConformal(Fuzzy):
         epsilon: float = 0.45,
     ) -> None:
         super().__init__(k, sparse_below, dissimilarity, rules, rules_text)
-        _require(0 <= epsilon < 1, "epsilon", epsilon, "at least 0 and below 1")
+        check_setting(0 <= epsilon < 1, "epsilon", epsilon, "at least 0 and below 1")
         self.epsilon = epsilon
 
     def columns(self, users: Indices, items: Indices) -> Mapping[str, Array]:
@@ -298,8 +213,3 @@ class FuzzyConformal(Fuzzy):
         rows = rated.owners()
         ratings = in_ticks(self._rate(profiles, rows, rated.ids), scale)
         return Bags(rows, np.abs(in_ticks(rated.values, scale) - ratings), len(users))
-
-
-def _require(holds: bool, setting: str, value: object, wanted: str) -> None:
-    if not holds:
-        raise SurepickError(f"The setting {setting} must be {wanted}, not {value!r}.")
