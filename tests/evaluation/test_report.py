@@ -48,6 +48,7 @@ def test_the_page_has_the_tables_figures_and_four_charts(written):
         assert "{rmse:.4f}{rmse_low:.4f} – {rmse_high:.4f}".format(**row) in page.text
         assert f"{row['coverage']:.1%}" in page.text
     assert f"+{table['rmse'][1] - table['rmse'][0]:.4f}" in page.text
+    assert ("class", "best") in page.attributes
     assert ("class", "worse") in page.attributes
 
 
@@ -70,6 +71,7 @@ def test_a_tie_is_not_called_a_lead(tmp_path):
     compare(RATINGS, ["bias", "bias"], "loo", report=tmp_path / "tie.html")
     page = Page(tmp_path / "tie.html")
     assert "cannot tell the two apart" in page.text
+    assert ("class", "best") not in page.attributes
     assert page.charts == ["Accuracy against time", "Error by user activity"]
 
 

@@ -44,6 +44,11 @@ def test_the_highest_wins_where_higher_is_better():
     assert found.select("value", "validation_recall").rows() == [(5, 1), (1, 0)]
 
 
+def test_a_setting_that_the_metric_cannot_see_is_pointed_out(caplog):
+    tune(RATINGS, "hcf-crs", {"k": [1, 3], "epsilon": [0.2, 0.7], "sparse_below": [3]})
+    assert [said.split()[0] for said in caplog.messages if "no difference" in said] == ["epsilon"]
+
+
 def test_a_viewing_history_is_tuned_on_its_lists():
     views = RATINGS.to_polars().select("user", "item")
     with pytest.raises(SurepickError, match=r"viewing history.*ndcg"):

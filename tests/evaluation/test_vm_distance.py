@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import sets
+from surepick import Ratings
 from surepick.data.synthetic import synthetic_ratings
 from surepick.evaluation.papers import vm_distance
 from surepick.evaluation.papers.vm_search import best_trial, held_out, own_neighbour, trial
@@ -63,6 +64,8 @@ def test_the_figures_plot_their_tables(tables):
         assert_allclose(axes.lines[0].get_xydata(), tables[heading].to_numpy()[:, [0, 2]])
 
 
-def test_one_rating_is_too_few(ratings):
+def test_ratings_with_no_error_to_measure_are_refused(ratings):
+    with pytest.raises(SurepickError, match="Every rating is 1"):
+        vm_distance.reproduce(Ratings.build(ratings.to_polars().with_columns(rating=1.0)))
     with pytest.raises(SurepickError, match="at least 2 ratings"):
         vm_distance.reproduce(ratings.take(np.arange(1)))

@@ -185,7 +185,8 @@ def _cell(study: Study, label: str, name: str) -> Cell:
     detail = "" if low is None or high is None else f"{column.show(low)} – {column.show(high)}"
     if name == "realised_risk":
         detail += f"\nof {study.risk_ratings(label):,} ratings"
-    best = metric.better and len(ranked) > 1 and value == study.values[ranked[0]][name]
+    first, last = (study.values[ranked[end]][name] for end in (0, -1))
+    best = metric.better and value == first != last
     return Cell(column.show(value), detail.strip(), "best" if best else "")
 
 

@@ -18,11 +18,12 @@ from surepick.evaluation.scoring import Exam
 from surepick.evaluation.sums import Sums, error_sums
 from surepick.kernels import one_blas_thread
 from surepick.messages import SurepickError, overheard, progress
+from surepick.models.pairs import mean_without
 from surepick.models.protocol import BuiltIn, name_of
 from surepick.models.registry import unfitted
 
 _REHEARSAL_ROWS = 2000
-_rehearsed: set[tuple[str, str]] = set()
+_rehearsed: set[tuple[str, type]] = set()
 
 
 class Questions(NamedTuple):
@@ -130,8 +131,7 @@ def leave_one_out(trial: Trial, ratings: Ratings) -> Outcome:
     counts, truth, scale = data.by_user.counts, data.values, data.scale
     sums = error_sums(counts, truth, predicted, scale.like, scale.low, scale.high)
     if np.isnan(sums["absolute"]).any():
-        others = (data.total - truth) / (len(truth) - 1)
-        predicted = np.where(np.isnan(predicted), others, predicted)
+        predicted = np.where(np.isnan(predicted), mean_without(data, truth), predicted)
         sums = error_sums(counts, truth, predicted, scale.like, scale.low, scale.high)
     return Outcome(sums, seconds)
 
@@ -148,7 +148,7 @@ def _checked(answer: Any, count: int, model: object, method: str) -> Floats:
 
 def _rehearse(trial: Trial, data: Split | Ratings) -> None:
     """Load the compiled code on a few rows, or the first model's time would include that."""
-    key = trial.procedure.__name__, name_of(trial.model)
+    key = trial.procedure.__name__, type(trial.model)  # Models of one class share their kernels.
     if key in _rehearsed or not isinstance(trial.model, BuiltIn):
         return
     _rehearsed.add(key)

@@ -94,6 +94,8 @@ def tune(
     for spec, outcome in outcomes.items():
         if outcome.failure:
             notice(f"{spec}: {outcome.failure}")
+    for key in _without_effect(table, list(grid), searched):
+        notice(f"{key} made no difference to {metric}, so its first value stands as the winner.")
 
     winner = table["model"][0]
     final = outcomes_of(
@@ -111,6 +113,16 @@ def _metric(name: str) -> Metric:
             f"The metrics: {', '.join(metrics)}."
         )
     return metrics[name]
+
+
+def _without_effect(table: pl.DataFrame, keys: list[str], score: str) -> list[str]:
+    """The settings that were varied, and never moved the score."""
+
+    def moves(key: str) -> bool:
+        others = [pl.col(other) for other in keys if other != key] or [pl.lit(0)]
+        return bool(table.select((pl.col(score).n_unique().over(others) > 1).any()).item())
+
+    return [key for key in keys if table[key].n_unique() > 1 and not moves(key)]
 
 
 def _value(metric: Metric, outcome: Outcome) -> float | None:

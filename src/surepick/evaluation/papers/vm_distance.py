@@ -58,6 +58,11 @@ def reproduce(ratings: Ratings) -> dict[str, pl.DataFrame]:
         raise SurepickError(
             f"Leave-one-out needs at least 2 ratings, and there are {len(ratings)}."
         )
+    if ratings.scale.span == 0:
+        raise SurepickError(
+            f"Every rating is {ratings.scale.low:g}, so there is no error to measure. "
+            "Give ratings that differ."
+        )
     data, printed = ratings.interactions(), _is_movielens_100k(ratings)
     best = best_trials(data)
     progress("Sweeping delta and sigma")
