@@ -27,6 +27,7 @@ REFUSALS = {
     "recommend missing --user 1": "no model file missing",
     "recommend ratings.csv --user 1": "not a Surepick model",
     "predict m missing.csv": "missing.csv",
+    "predict m - --history -": "read once",
     "explain m 1": "USER ITEM",
     "explain m 1 2 --history mine.csv": "ITEM with --history",
     "similar m 'Itme 7'": "Item 7",
@@ -50,6 +51,7 @@ REFUSALS = {
     "tune ratings.csv --model mbr --grid delta": "delta=0.1,0.3",
     "reproduce nature ratings.csv": "vm-distance",
     "reproduce hcf-crs ratings.csv --figures x.png": "vm-distance",
+    "reproduce hcf-crs ratings.csv --items movies.csv --seed -1": "seed",
     "serve m --port 99999": "99999",
     # Outputs that would destroy something.
     "fit ratings.csv -o ratings.csv": "is an input",

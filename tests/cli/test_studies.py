@@ -70,7 +70,8 @@ def test_reproduce_shows_people_every_table_and_programs_one(command, monkeypatc
 
 
 def test_reproduce_draws_the_figures(command, folder):
-    shown = command("reproduce vm-distance ratings.csv --figures curves.png").out
+    pl.read_csv("ratings.csv").head(600).write_csv("few.csv")
+    shown = command("reproduce vm-distance few.csv --figures curves.png").out
     assert "ewvmbr" in shown.lower()
     assert (folder / "curves.png").read_bytes().startswith(b"\x89PNG")
 

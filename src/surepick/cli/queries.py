@@ -1,6 +1,6 @@
 """Commands that ask a saved model something."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -70,8 +70,8 @@ def predict(
 ) -> None:
     """Predict ratings, each with its interval and chance of liking."""
     destination = Destination.checked(format, output, model, pairs, history)
-    recommender = surepick.load(model)
-    destination.write(recommender.predict(source(pairs), coverage, history=source(history)))
+    asked, own = _sources(pairs, history)
+    destination.write(surepick.load(model).predict(asked, coverage, history=own))
 
 
 def distribution(
@@ -83,7 +83,8 @@ def distribution(
 ) -> None:
     """Give the probability of every possible rating."""
     destination = Destination.checked(format, output, model, pairs, history)
-    destination.write(surepick.load(model).distribution(source(pairs), history=source(history)))
+    asked, own = _sources(pairs, history)
+    destination.write(surepick.load(model).distribution(asked, history=own))
 
 
 def explain(
@@ -142,3 +143,9 @@ def history(
     """Show all that a model holds on someone."""
     destination = Destination.checked(format, output, model)
     destination.write(surepick.load(model).history(user))
+
+
+def _sources(pairs: str, history: str | None) -> tuple[Any, Any]:
+    if pairs == history == "-":
+        raise SurepickError("Standard input can be read once. Give PAIRS or --history as a file.")
+    return source(pairs), source(history)

@@ -1,6 +1,5 @@
 """Commands that study ratings and models."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument
@@ -112,9 +111,10 @@ def evaluate(
     inputs = ratings, items, seen, test
     destination = Destination.checked(format, output, *inputs)
     if report is not None:
-        if Path(report).suffix.lower() not in (".html", ".htm"):
-            raise SurepickError(f"The report is a web page. End {report} with .html.")
+        from surepick.evaluation.report import check_ready
+
         files.check_output(report, inputs)
+        check_ready(report)
     for spec in models or ():
         surepick.model(spec)
     measure = surepick.compare if compare else surepick.evaluate
