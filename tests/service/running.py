@@ -29,12 +29,12 @@ def segment(name):
 class Service:
     def __init__(self, model, database=None, key=None, wait=True):
         self.model = model
-        command = [sys.executable, "-m", "surepick", "serve", str(model), "--port", "0"]
-        command += ["--database", str(database)] if database else []
+        arguments = ["serve", str(model), "--port", "0"]
+        arguments += ["--database", str(database)] if database else []
         self._log = model.with_name(f"log-{time.monotonic_ns()}.txt")
         environment = os.environ | {"SUREPICK_API_KEY": key or ""}
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        self._log.touch()
+        self.process = self.start(arguments, environment, self._log)
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(headers=headers, timeout=60, trust_env=False, verify=False)
         try:
@@ -43,6 +43,12 @@ class Service:
         except BaseException:
             self.kill()
             raise
+
+    @staticmethod
+    def start(arguments, environment, log):
+        with log.open("w") as output:
+            command = [sys.executable, "-m", "surepick", *arguments]
+            return subprocess.Popen(command, stdout=output, stderr=output, env=environment)
 
     def __enter__(self):
         return self

@@ -7,7 +7,8 @@ import pytest
 
 import surepick
 from surepick.data.synthetic import synthetic_ratings
-from tests.service.running import Service, segment, until
+from tests.service.forked import Forked
+from tests.service.running import segment, until
 
 
 def test_a_rating_changes_the_next_list(service):
@@ -84,11 +85,14 @@ def test_the_catalogue(service):
     assert sorted(put(available=False)["tags"]) == ["kind 1", "stripes"]
     assert service.listed(5, tag="stripes") == []
     assert put(available=True, tags=["Smith, Jones"])["tags"] == ["Smith, Jones"]
-    assert put(tags=[])["tags"] == []
+    row = put(tags=[])
+    assert row["tags"] == []
+    service.call("PUT", "/items", {"items": [row | {"tags": ["wrapped"]}]})
+    assert put()["tags"] == ["wrapped"]
 
 
 def test_shown_ratings_recalibrate_and_show_in_the_metrics(model):
-    with Service(model) as service:
+    with Forked(model) as service:
         rows = [row for user in range(1, 41) for row in service.listed(user, n=3)]
         before = service.listed("newcomer")[0]["p_like"]
         batch = [
@@ -106,7 +110,7 @@ def test_shown_ratings_recalibrate_and_show_in_the_metrics(model):
 
 
 def test_enough_changes_bring_a_refit_that_drops_no_request(model):
-    with Service(model) as service, ThreadPoolExecutor(1) as pool:
+    with Forked(model) as service, ThreadPoolExecutor(1) as pool:
         rows = [
             {"user": f"u{at // 20}", "item": at % 97 + 1, "rating": at % 5 + 1}
             for at in range(1000)
@@ -118,7 +122,7 @@ def test_enough_changes_bring_a_refit_that_drops_no_request(model):
         during = []
         while not done.done():
             assert len(service.listed(1)) == 10
-            time.sleep(0.005)
+            time.sleep(0.02)
             if len(during) < 40:
                 during.append(f"during{len(during)}")
                 service.rate(during[-1], {1: 4})
@@ -127,7 +131,7 @@ def test_enough_changes_bring_a_refit_that_drops_no_request(model):
         assert len(surepick.load(model).history("u0")) == 20
         assert service.metric("fitted_position") > 1000
         before = service.listed("u1")
-    with Service(model) as service:
+    with Forked(model) as service:
         assert service.listed("u1") == before
         assert "Refitting" not in service.log
 
@@ -135,7 +139,7 @@ def test_enough_changes_bring_a_refit_that_drops_no_request(model):
 def test_a_model_of_views_alone(tmp_path):
     views = synthetic_ratings(2000, 100, 60).to_polars().select("user", "item")
     surepick.fit(views).save(tmp_path / "views.surepick")
-    with Service(tmp_path / "views.surepick") as service:
+    with Forked(tmp_path / "views.surepick") as service:
         service.rate("dee", {1: None}, shown=True)
         assert "leave the rating out" in service.rate("dee", {2: 5}, 422)["detail"]
         assert service.ratings("dee") == {"1": None}

@@ -17,6 +17,7 @@ import pytest
 import surepick
 from surepick import SurepickError
 from surepick.service import serve
+from tests.service.forked import Forked
 from tests.service.running import Service, until
 
 
@@ -45,7 +46,7 @@ def test_twenty_kills_under_concurrent_writes_lose_nothing(model):
                 acknowledged.setdefault(user, {}).update(ratings)
 
     for kill in range(20):
-        with ThreadPoolExecutor(4) as pool, Service(model) as service:
+        with ThreadPoolExecutor(4) as pool, Forked(model) as service:
             users = [f"writer {kill}.{number}" for number in range(4)]
             writers = [pool.submit(write, service, user) for user in users]
             until(lambda users=users: acknowledged.keys() >= set(users))
@@ -53,7 +54,7 @@ def test_twenty_kills_under_concurrent_writes_lose_nothing(model):
             service.kill()
             for writer in writers:
                 writer.result()
-    with Service(model) as service:
+    with Forked(model) as service:
         for user, ratings in acknowledged.items():
             held = service.ratings(user)
             assert held.items() >= ratings.items()
@@ -61,7 +62,7 @@ def test_twenty_kills_under_concurrent_writes_lose_nothing(model):
 
 
 def test_a_full_disk_refuses_changes_and_still_serves(model):
-    with Service(model) as service:
+    with Forked(model) as service:
         process = psutil.Process(service.process.pid)
         if not hasattr(process, "rlimit"):
             pytest.skip("This system cannot limit the size of another process's files")
@@ -84,7 +85,7 @@ def test_a_full_disk_refuses_changes_and_still_serves(model):
         process.rlimit(psutil.RLIMIT_FSIZE, limits)
         service.rate("after", {1: 4})
     assert len(surepick.load(model).history(1))
-    with Service(model) as service:
+    with Forked(model) as service:
         assert [service.ratings(user) for user in ("before", "x" * 400, "after")] == [
             {"1": 5},
             {},
@@ -107,7 +108,7 @@ def test_erasure_leaves_no_trace_and_stays_in_force(model):
         assert service.ratings("back@example.org") == {"2": 3}
         until(lambda: not files_holding("gone@example.org", model.parent))
 
-    with Service(model) as service:
+    with Forked(model) as service:
         # Enough rows among other people's for the database to move them between its pages.
         rng = random.Random(0)
         for batch in range(6):
@@ -121,7 +122,7 @@ def test_erasure_leaves_no_trace_and_stays_in_force(model):
             service.call("POST", "/ratings", rows)
         assert len(files_holding("gone@example.org", model.parent)) == 2
         service.call("POST", "/refits", status=202)
-        until(lambda: service.metric("refitting"))
+        until(lambda: service.metric("refitting") or service.has_refitted())
         service.erase("gone@example.org")
         assert files_holding("gone@example.org", model.parent) == []
         service.erase("back@example.org")
@@ -129,14 +130,14 @@ def test_erasure_leaves_no_trace_and_stays_in_force(model):
         until(service.has_refitted)
         check(service)
     model.write_bytes(original)
-    with Service(model) as service:
+    with Forked(model) as service:
         check(service)
 
 
 def test_a_replaced_model_file_is_taken_up_and_never_overwritten(model, fitted):
     newer = surepick.load(fitted)
     newer.update([("from the operator", 1, 2)])
-    with Service(model) as service:
+    with Forked(model) as service:
         service.rate("posted", {1: 5})
         model.write_bytes(b"half a copy")
         assert "may still hold" in service.erase(1, 202)["reason"]
@@ -153,21 +154,39 @@ def test_a_replaced_model_file_is_taken_up_and_never_overwritten(model, fitted):
         until(lambda: not service.ratings("posted"))
 
 
+def test_someone_forgotten_in_the_served_file_does_not_come_back_from_the_log(model):
+    with Forked(model) as service:
+        service.rate(5, {140: 5})
+        service.rate(6, {140: 5})
+        edited = surepick.load(model)
+        edited.forget(5)
+        edited.save(model)
+        until(lambda: "was replaced" in service.log)
+        assert service.ratings(5) == {}
+        assert run_sql(model, "SELECT user FROM surepick_ratings") == [("6",)]
+
+        # Someone who is merely absent from a fresh fit was not forgotten.
+        others = edited.ratings().to_polars().filter(pl.col("user") != 6)
+        surepick.fit(others, "bias").save(model)
+        until(lambda: service.log.count("was replaced") == 2)
+        assert service.ratings(6) == {"140": 5}
+
+
 def test_a_database_restored_from_a_backup_skips_no_new_rating(model):
-    with Service(model) as service:
+    with Forked(model) as service:
         service.rate("early", {1: 5})
         backup = shutil.copyfile(f"{model}.db", model.with_name("backup"))
         service.rate("middle", {1: 5, 2: 5})
         service.erase(1)
     backup.replace(f"{model}.db")
-    with Service(model) as service:
+    with Forked(model) as service:
         service.rate("late", {1: 1, 2: 2, 3: 3})
-    with Service(model) as service:
+    with Forked(model) as service:
         assert [len(service.ratings(user)) for user in ("early", "middle", "late")] == [1, 2, 3]
 
 
 def test_stored_rows_that_do_not_fit_are_left_out(model):
-    with Service(model) as service:
+    with Forked(model) as service:
         service.rate("eve", {1: 5, 2: 2, 3: 3, 4: 1})
         service.call("PUT", "/items", [{"item": 1, "title": "Lost"}])
         service.call("PUT", "/items", [{"item": 2, "title": "Kept"}])
@@ -175,7 +194,7 @@ def test_stored_rows_that_do_not_fit_are_left_out(model):
     run_sql(model, "UPDATE surepick_ratings SET timestamp = 'never' WHERE item = '3'")
     lower = surepick.load(model).ratings().to_polars().with_columns(pl.col("rating").clip(1, 4))
     surepick.fit(lower, "bias").save(model)
-    with Service(model) as service:
+    with Forked(model) as service:
         assert service.ratings("eve") == {"2": 2, "4": 1}
         assert service.get("/items", q="Kept")["items"][0]["item"] == 2
         assert service.metric("skipped_rows") == 3
@@ -213,6 +232,6 @@ def test_a_killed_refit_changes_nothing_and_sigterm_stops_cleanly(model):
         return True
 
     until(ended)
-    with Service(model) as service:
+    with Forked(model) as service:
         assert service.ratings("last") == {"1": 5}
         until(lambda: service.metric("fitted_position"))

@@ -9,7 +9,8 @@ import pytest
 
 from surepick import SurepickError
 from surepick.service import serve
-from tests.service.running import KEY, Service
+from tests.service.forked import Forked
+from tests.service.running import KEY
 
 RATING = [{"user": "guarded", "item": 1, "rating": 5}]
 
@@ -106,6 +107,10 @@ def test_a_large_body_is_refused(service, stated):
         ("POST /ratings", '[{"user": "\\ud800", "item": 1}]', 422, "body[0].user"),
         ("POST /ratings", '[{"user": 1e17, "item": 1}]', 422, "body[0].user"),
         ("POST /ratings", '[{"user": 1, "item": 1, "timestamp": "soon"}]', 422, "timestamp"),
+        ("POST /ratings", '[{"user": 1, "item": 1, "timestamp": "9999-12-31"}]', 422, "3000"),
+        ("POST /ratings?shown=true", "[]", 422, "query.shown"),
+        ("DELETE /users/1?item=2", None, 422, "query.item"),
+        ("POST /recommendations?rsik=0.1", '{"history": {}}', 422, "query.rsik"),
         ("POST /predictions", '[{"item": 1}]', 422, "a user in every pair"),
         ("POST /recommendations", '{"history": {"1": 7}}', 422, "outside"),
         ("POST /recommendations", '{"history": {"1": "x"}}', 422, "number"),
@@ -123,6 +128,20 @@ def test_bad_input_gets_a_json_error(untouched, asked, body, status, told):
 def test_a_form_is_not_taken_for_json(service):
     response = service.http.post("/ratings", content="[]", headers={"Content-Type": "text/plain"})
     assert "application/json" in response.json()["detail"]
+
+
+def test_a_body_with_no_type_is_json(service):
+    body = '[{"user": "untyped", "item": 1, "rating": 2}]'
+    foreign = {"Origin": "https://other.example"}
+    assert service.http.post("/ratings", content=body, headers=foreign).status_code == 403
+    assert service.http.post("/ratings", content=body).status_code == 200
+    assert service.ratings("untyped") == {"1": 2}
+
+
+@pytest.mark.parametrize("history", [{"1": "x"}, [{"item": 1, "ratng": 5}]])
+def test_a_faulty_history_is_not_told_to_change_its_shape(untouched, history):
+    answer = untouched.call("POST", "/recommendations", {"history": history}, 422)
+    assert answer["detail"].count("body.history") == 1
 
 
 def test_text_is_never_opened_as_a_path(untouched, tmp_path):
@@ -155,7 +174,7 @@ def test_the_log_holds_no_key_id_or_rating(untouched):
 
 
 def test_schemathesis_finds_no_server_error(model, tmp_path):
-    with Service(model) as service:
+    with Forked(model) as service:
         done = subprocess.run(
             [
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),

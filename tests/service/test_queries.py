@@ -52,6 +52,26 @@ def test_a_history_by_id_or_title(untouched, rec):
         assert answer == {"items": expected, "unmatched": ["No Such Film"]}
 
 
+def test_options_may_stand_in_the_query_of_a_post(untouched, rec):
+    def post(path, body, **query):
+        return untouched.call("POST", path, body, **query)["items"]
+
+    body = {"history": {"1": 5}}
+    expected = rec.recommend(history={1: 5}, n=3, tags="kind 1").to_dicts()
+    assert post("/recommendations", body, n=3, tag="kind 1") == expected
+    assert post("/recommendations", body | {"n": 3}, n=5, tag="kind 1") == expected
+    assert post("/recommendations", body, risk=0.0001) == []
+    pairs = [{"user": 9, "item": 2}]
+    assert post("/predictions", pairs, coverage=0.3) == rec.predict(pairs, 0.3).to_dicts()
+
+
+def test_held_ratings_can_be_sent_back_as_a_history(untouched, rec):
+    rows = untouched.get("/users/7/ratings")["items"]
+    expected = rec.recommend(history=rec.history(7).drop("title")).to_dicts()
+    for body in (rows, {"history": rows}):
+        assert untouched.call("POST", "/recommendations", body)["items"] == expected
+
+
 def test_each_row_has_its_own_explanation(untouched):
     body = {"history": {"1": 5, "2": 1}, "explain": True, "n": 52}
     rows = untouched.call("POST", "/recommendations", body)["items"]

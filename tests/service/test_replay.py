@@ -60,3 +60,36 @@ def test_erased_ids_leave_the_sqlite_file(tmp_path):
         log.append(Kind.ERASURE, "", erased=name)
     content = path.read_bytes()
     assert [name for name in names if name.encode() in content] == names[60:]
+
+
+def test_an_old_undated_rating_does_not_replace_a_later_one_in_the_model():
+    rec = surepick.fit(synthetic_ratings(600, 40, 30), "bias")
+    learn(rec, [Rating("a", item, 1.0, 1.8e9, 1.8e9, False, None) for item in "12"])
+    a_day_before, on_a_slow_clock = 1.8e9 - 86_400, 1.8e9 - 1
+    learn(rec, [Rating("a", "1", 5.0, None, a_day_before, False, None)])
+    learn(rec, [Rating("a", "2", 5.0, None, on_a_slow_clock, False, None)])
+    assert rec.held([("a", 1), ("a", 2)])["rating"].to_list() == [1, 5]
+
+
+def test_feedback_in_a_long_log_meets_the_ratings_before_it(fitted, tmp_path, monkeypatch):
+    """Newcomers hate or love everything, which surprises only a model that is new to them."""
+    log, state = Log(Database(str(tmp_path / "log.db"))), State.loaded(surepick.load(fitted))
+    for items, shown in ((range(20, 40), False), (range(1, 11), True)):
+        for user in range(20):
+            value = 5.0 if user % 2 else 1.0
+            rows = [Rating(f"u{user}", str(at), value, None, 1.8e9, shown, None) for at in items]
+            log.append(Kind.RATINGS, "", rows)
+
+    def chance():
+        return caught_up(state, log).recommender.predict([("u0", 50)])["p_like"].item()
+
+    one_by_one = chance()
+    monkeypatch.setattr("surepick.service.replay._FEW_ENTRIES", 3)
+    assert chance() == pytest.approx(one_by_one, abs=0.03)
+
+
+def test_a_shown_rating_stored_by_two_replicas_counts_once(tmp_path):
+    log = Log(Database(str(tmp_path / "log.db")))
+    for item, rating in (("1", 1.0), ("1", 1.0), ("2", 5.0)):
+        log.append(Kind.RATINGS, "", [Rating("a", item, rating, None, 1.8e9, True, 0.25)])
+    assert log.risks(like=4, window=10) == (2, 0.25, 0.5)

@@ -1,7 +1,6 @@
 """Two services on one real PostgreSQL."""
 
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +8,8 @@ import sqlalchemy as sa
 
 import surepick
 from tests.postgres import running_postgres
-from tests.service.running import Service, until
+from tests.service.forked import Forked
+from tests.service.running import until
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def replicas(postgres, fitted, tmp_path_factory):
     """Started at once on an empty database."""
     models = [shutil.copyfile(fitted, tmp_path_factory.mktemp("replica") / "m") for _ in range(2)]
     url = postgres.url.replace("+psycopg", "")
-    with Service(models[0], url, wait=False) as one, Service(models[1], url, wait=False) as other:
+    with Forked(models[0], url, wait=False) as one, Forked(models[1], url, wait=False) as other:
         yield one.wait(), other.wait()
 
 
@@ -96,10 +96,8 @@ def test_while_the_database_is_down_lists_are_served_and_changes_refused(postgre
     one, other = replicas
     postgres.stop()
     try:
-        start = time.monotonic()
-        one.rate("refused", {1: 5}, 503)
+        assert "cannot be used" in one.rate("refused", {1: 5}, 503)["detail"]  # Not a timeout.
         one.erase(2, 503)
-        assert time.monotonic() - start < 20
         assert one.ratings("refused") == {}
         assert one.listed(2)[0]["basis"] == "personal"
         until(lambda: other.get("/health")["status"] == "degraded")

@@ -1,7 +1,7 @@
 """The HTTP service and its web page.
 
 A change is stored in `log`, and `replay` turns the log into a recommender. `live` keeps the two
-in step, and `upkeep` refits and looks after the model file. `gate`, `routes` and `app` speak HTTP.
+in step, and `upkeep` refits and looks after the model file. The other modules speak HTTP.
 """
 
 from surepick.messages import require

@@ -32,6 +32,7 @@ def create_app(live: Live, upkeep: Upkeep, api_key: str | None) -> FastAPI:
         static_url="/docs-assets",
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
+        strict_content_type=False,  # A body with no type is JSON. The gate keeps other sites out.
         responses={
             "4XX": {"model": Problem, "description": "The request is at fault"},
             503: {"model": Problem, "description": "Try again later"},

@@ -20,6 +20,8 @@ _ITEMS = pl.Schema(
     }
 )
 
+_CLOCKS_DIFFER = 60  # Seconds, between replicas.
+
 
 def digest(user: str) -> str:
     """An erasure is logged under this, so that the id itself is gone too."""
@@ -64,6 +66,19 @@ def one_per_pair(rows: Sequence[Rating]) -> list[Rating]:
     return list({row[:2]: row for row in sorted(rows, key=rank)}.values())
 
 
+def outdating(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:
+    """On arrival, an undated rating replaces even one that is dated in the future."""
+    held = recommender.held(_table(rows)[:, :2])
+    if "timestamp" not in held.columns:
+        return list(rows)
+    return [
+        row._replace(timestamp=then)
+        if row.timestamp is None and (then or 0) > row.received
+        else row
+        for row, then in zip(rows, held["timestamp"], strict=True)
+    ]
+
+
 def with_promises(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:
     """A shown rating that names no risk was promised the one in its `p_like`."""
     marked = [row._replace(promised=None) for row in rows]
@@ -100,7 +115,9 @@ def _news(recommender: Recommender, rows: Sequence[Rating]) -> list[Rating]:
         elif not keeps_times:
             is_news, when = not repeats, None
         elif row.timestamp is None:
-            is_news, when = not repeats, max(row.received, then or 0)
+            # A log can be replayed on a model that holds later ratings.
+            when = max(row.received, then or 0)
+            is_news = not repeats and when <= row.received + _CLOCKS_DIFFER
         else:
             when = row.timestamp
             is_news = then is None or when > then or (when == then and not repeats)

@@ -33,6 +33,10 @@ class Write:
     erased: str | None = None
     done: Future[int] = field(default_factory=Future)  # Gives its position in the log.
 
+    @classmethod
+    def erasing(cls, user: str) -> "Write":
+        return cls(Kind.ERASURE, body=changes.digest(user), erased=user)
+
 
 class Live:
     def __init__(self, state: State, log: Log) -> None:
@@ -119,7 +123,7 @@ class Live:
         before, ratings = self.state, write.ratings
         tried = copy.copy(before.recommender)
         if write.kind == Kind.RATINGS:
-            ratings = changes.with_promises(tried, ratings)
+            ratings = changes.with_promises(tried, changes.outdating(tried, ratings))
             changes.learn(tried, ratings)
         elif write.kind == Kind.ITEMS:
             changes.describe(tried, json.loads(write.body))

@@ -158,8 +158,11 @@ class Log:
 
     def risks(self, like: float, window: int) -> tuple[int, float | None, float | None]:
         """Of the latest shown ratings: their count, mean promised risk and share below `like`."""
-        query = sa.select(_ratings.c.promised, _ratings.c.rating).where(_has_promise)
-        rows = query.order_by(_ratings.c.position.desc()).limit(window).subquery()
+        query = _ratings.select().where(_has_promise)
+        latest = query.order_by(_ratings.c.position.desc()).limit(window).subquery()
+        # A retry may reach a replica that has not yet read the first attempt.
+        firsts = sa.select(sa.func.min(latest.c.position)).group_by(latest.c.user, latest.c.item)
+        rows = _ratings.select().where(_ratings.c.position.in_(firsts)).subquery()
         disliked = sa.cast(sa.case((rows.c.rating < like, 1), else_=0), sa.Double)
         means = sa.select(sa.func.count(), sa.func.avg(rows.c.promised), sa.func.avg(disliked))
         with self._database.reading() as connection:

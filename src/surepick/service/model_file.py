@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import polars as pl
+
 from surepick.data.writing import replacing
 from surepick.messages import SurepickError
 from surepick.recommender import load
@@ -20,6 +22,7 @@ class ModelFile:
         self._tried: Signature = None
         self._ours: Signature = None
         self._milestone: object = None
+        self._users = pl.Series(dtype=pl.String)
 
     def is_new(self) -> bool:
         return _signature(self.path) != self._tried
@@ -31,6 +34,16 @@ class ModelFile:
     def accept(self, loaded: State) -> None:
         """The file last loaded is now the one being served."""
         self._ours, self._milestone = self._tried, loaded.milestone
+        self._users = _users(loaded)
+
+    def forgotten_in(self, loaded: State) -> list[str]:
+        """Whom `surepick forget` took out. It blanks an id and leaves all others in place."""
+        before, after = self._users, _users(loaded)
+        same_places = after.head(len(before))
+        if len(after) < len(before) or (same_places != before).any():
+            return []
+        blanked = before.filter(same_places.is_null()).drop_nulls()
+        return blanked.filter(~blanked.is_in(after.drop_nulls().implode())).to_list()
 
     def load_again_later(self) -> None:
         self._tried = self._ours
@@ -55,7 +68,7 @@ class ModelFile:
                 "Check the folder's permissions and free space."
             ) from error
         self._tried = self._ours = signature
-        self._milestone = state.milestone
+        self._milestone, self._users = state.milestone, _users(state)
 
     def remove_leftovers(self) -> None:
         """A save that was killed leaves ratings where no erasure would reach them."""
@@ -68,6 +81,10 @@ class ModelFile:
                 f"{self.path} was changed by someone else and is not being served, so it is left "
                 "alone. Put a whole model file there."
             )
+
+
+def _users(state: State) -> pl.Series:
+    return state.recommender.ratings().user_ids.values.cast(pl.String)
 
 
 def _signature(path: Path) -> Signature:

@@ -1,6 +1,7 @@
 """Every failure as one JSON object: what is wrong, and the id of the request."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import Response
@@ -20,7 +21,7 @@ def problem(error: Exception, request_id: str) -> Response:
     if isinstance(error, HTTPException):
         status, detail, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
-        status, detail = 422, " ".join(map(_fault, error.errors()[:_MOST_FAULTS]))
+        status, detail = 422, " ".join(map(_fault, _telling(error.errors())))
     elif isinstance(error, SurepickError):
         status, detail = 422, str(error)
     elif isinstance(error, Unavailable):
@@ -30,6 +31,12 @@ def problem(error: Exception, request_id: str) -> Response:
         status, detail = 500, "Surepick failed. Its log has the place, under this request's id."
     body = json.dumps({"detail": detail, "request_id": request_id})
     return Response(body, status, headers, "application/json")
+
+
+def _telling(faults: Sequence[Any]) -> list[Any]:
+    """A history is a list or a mapping. That a faulty one is not also the other goes unsaid."""
+    telling = [fault for fault in faults if "[" not in str(fault["loc"][-1:])] or list(faults)
+    return telling[:_MOST_FAULTS]
 
 
 def _fault(fault: dict[str, Any]) -> str:

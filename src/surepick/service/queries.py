@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -22,6 +22,8 @@ _UPLOAD = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 }
 
+Asked = TypeVar("Asked", bound=shapes.Given)
+
 
 def query_routes(app: APIRouter, live: Live) -> None:
     @app.get(ROUTE, response_model=shapes.Recommendations, tags=["lists"])
@@ -30,9 +32,11 @@ def query_routes(app: APIRouter, live: Live) -> None:
         return as_json(list_json(live.state.recommender, user, options))
 
     @app.post("/recommendations", response_model=shapes.Recommendations, tags=["lists"])
-    def recommend_for_history(asked: shapes.HistoryList) -> Response:
+    def recommend_for_history(
+        asked: shapes.HistoryList, options: Annotated[shapes.ListOptions, Query()]
+    ) -> Response:
         """The same for someone with this history, which is not stored."""
-        recommender = live.state.recommender
+        recommender, asked = live.state.recommender, _with_query(asked, options)
         history = _history(recommender, asked.history)
         only, exclude = (
             None if items is None else pl.DataFrame({"item": items}, {"item": pl.String})
@@ -43,9 +47,9 @@ def query_routes(app: APIRouter, live: Live) -> None:
         return rows(table, reason=lists.reason, unmatched=history.unmatched)
 
     @app.post("/predictions", response_model=shapes.Predictions, tags=["lists"])
-    def predict(asked: shapes.Pairs) -> Response:
+    def predict(asked: shapes.Pairs, options: Annotated[shapes.PairOptions, Query()]) -> Response:
         """One row for each pair, in order."""
-        recommender = live.state.recommender
+        recommender, asked = live.state.recommender, _with_query(asked, options)
         history = None if asked.history is None else _history(recommender, asked.history)
         if any((pair.user is None) == (history is None) for pair in asked.pairs):
             raise SurepickError("Give either a user in every pair, or a history and items alone.")
@@ -99,6 +103,13 @@ def query_routes(app: APIRouter, live: Live) -> None:
         tags = [catalogue.tag_names[tag] for tag in used.head(shapes.MOST_TAGS)]
         facts = recommender.info().row(0, named=True)
         return facts | {"scale": asdict(recommender.scale), "common_tags": sorted(tags)}
+
+
+def _with_query(body: Asked, query: shapes.Given) -> Asked:
+    """An option may stand in the body or in the query. The body wins."""
+    return body.model_copy(
+        update={name: value for name, value in query if name not in body.model_fields_set}
+    )
 
 
 def _history(recommender: Recommender, given: shapes.History) -> History:

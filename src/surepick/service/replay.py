@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -15,8 +16,9 @@ from surepick.service.log import Entry, Kind, Log, Mark, Rating
 from surepick.service.reporting import described, logger
 
 ROWS_AT_ONCE = 100_000  # More than any one entry holds.
-# Entry by entry, replicas agree to the last digit. A longer backlog is learned in bulk.
-_FEW_ENTRIES, _FEW_ROWS = 200, 20_000
+# Entry by entry, replicas agree to the last digit. A longer backlog is learned in parts, so that
+# feedback still meets a model that knows most of what came before it.
+_FEW_ENTRIES, _FEW_ROWS, _PARTS = 200, 20_000, 20
 
 Row = TypeVar("Row")
 
@@ -65,7 +67,9 @@ def caught_up(state: State, log: Log) -> State:
         if not entries:
             raise Unavailable(f"The database has lost the rows after {state.mark.position}.")
         is_short = len(entries) <= _FEW_ENTRIES and len(ratings) <= _FEW_ROWS
-        for group in [[entry] for entry in entries] if is_short else [entries]:
+        size = 1 if is_short else math.ceil(len(entries) / _PARTS)
+        for start in range(0, len(entries), size):
+            group = entries[start : start + size]
             positions = range(state.mark.position + 1, group[-1].position + 1)
             state = applied(state, group, [ratings[at] for at in positions if at in ratings])
     return state

@@ -40,6 +40,8 @@ def _id(value: object) -> str:
 
 
 def _seconds(moment: datetime) -> float:
+    if moment.year >= 3000:  # The library would take so many seconds for milliseconds.
+        raise ValueError("give a time before the year 3000, or leave it out")
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
@@ -69,6 +71,10 @@ class Given(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class NoOptions(Given):
+    """For a query that must be empty. `DELETE /users/7?item=1` must not erase all of user 7."""
+
+
 class NewRating(Given):
     user: Id
     item: Id
@@ -90,8 +96,16 @@ class NewItem(Given):
     isbn: Text | None = None
 
 
+def _unwrapped(body: Any) -> Any:
+    return body["items"] if isinstance(body, dict) and body.keys() == {"items"} else body
+
+
+NewItems = Annotated[list[NewItem], Field(max_length=MOST_ROWS), BeforeValidator(_unwrapped)]
+
+
 class Rated(Given):
     item: Id = Field(description="An id or a title.")
+    title: str | None = Field(None, description="Ignored, so that rows can be sent as they came.")
     rating: Number | None = None
     timestamp: Time | None = None
 
@@ -112,10 +126,17 @@ class ListOptions(Given):
 
 
 class HistoryList(ListOptions):
+    """A list of rows may also be the whole body."""
+
     history: History
     only: Annotated[list[Id], Field(max_length=MOST_HISTORY)] | None = None
     exclude: Annotated[list[Id], Field(max_length=MOST_HISTORY)] | None = None
     explain: bool = Field(False, description="Give each of the first 50 rows a `because`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, body: Any) -> Any:
+        return {"history": body} if isinstance(body, list) else body
 
 
 class Pair(Given):
@@ -124,11 +145,14 @@ class Pair(Given):
     timestamp: Time | None = None
 
 
-class Pairs(Given):
+class PairOptions(Given):
+    coverage: Share = 0.9
+
+
+class Pairs(PairOptions):
     """The list of pairs may also be the whole body."""
 
     pairs: Annotated[list[Pair], Field(max_length=MOST_ROWS)]
-    coverage: Share = 0.9
     history: History | None = None
 
     @model_validator(mode="before")

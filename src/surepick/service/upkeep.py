@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from surepick.messages import SurepickError
 from surepick.service.database import Unavailable
-from surepick.service.live import Live
+from surepick.service.live import Live, Write
 from surepick.service.model_file import ModelFile
 from surepick.service.refitting import RefitFailed, refitted
 from surepick.service.replay import State
@@ -64,6 +64,9 @@ class Upkeep:
     def _reload(self) -> None:
         state = self._file.load()
         try:
+            # Otherwise the log would bring back what was posted for them.
+            for user in self._file.forgotten_in(state):
+                self._live.submit(Write.erasing(user)).result()
             self._live.adopt(state)
         except Unavailable:
             self._file.load_again_later()

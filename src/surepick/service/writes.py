@@ -5,18 +5,19 @@ import json
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from surepick.messages import SurepickError
-from surepick.service.changes import digest, one_per_pair
+from surepick.service.changes import one_per_pair
 from surepick.service.database import Unavailable
 from surepick.service.live import Live, Write
 from surepick.service.log import Kind, Rating
-from surepick.service.shapes import MOST_ROWS, NewItem, NewRating, PathId, Stored
+from surepick.service.shapes import MOST_ROWS, NewItems, NewRating, NoOptions, PathId, Stored
 from surepick.service.upkeep import Upkeep
 
 _WAIT_SECONDS = 30
+_NoQuery = Annotated[NoOptions, Query()]
 
 
 def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
@@ -29,7 +30,7 @@ def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
 
     @app.post("/ratings", response_model_exclude_none=True, tags=["people"])
     async def add_ratings(
-        ratings: Annotated[list[NewRating], Body(max_length=MOST_ROWS)],
+        ratings: Annotated[list[NewRating], Body(max_length=MOST_ROWS)], _: _NoQuery
     ) -> Stored:
         """Add or change ratings and views, all or none. Safe to repeat."""
         scale, now = live.state.recommender.scale, time.time()
@@ -49,7 +50,7 @@ def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
         return await stored(Write(Kind.RATINGS, one_per_pair(rows)))
 
     @app.put("/items", response_model_exclude_none=True, tags=["catalogue"])
-    async def put_items(items: Annotated[list[NewItem], Body(max_length=MOST_ROWS)]) -> Stored:
+    async def put_items(items: Annotated[NewItems, Body()], _: _NoQuery) -> Stored:
         """Add, rename, retag, hide or bring back items."""
         rows = [item.model_dump(exclude_none=True) for item in items]
         return await stored(Write(Kind.ITEMS, body=json.dumps(rows)))
@@ -62,9 +63,9 @@ def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
             202: {"model": Stored, "description": "Erased, but not yet from the model file"}
         },
     )
-    async def erase(user: PathId, response: Response) -> Stored:
+    async def erase(user: PathId, response: Response, _: _NoQuery) -> Stored:
         """Erase someone from the database, the running model and the model file."""
-        answer = await stored(Write(Kind.ERASURE, body=digest(user), erased=user))
+        answer = await stored(Write.erasing(user))
         if problem := await run_in_threadpool(upkeep.settle_file):
             response.status_code = 202
             answer.reason = f"Erased, but the model file may still hold their ratings. {problem}"
