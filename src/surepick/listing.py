@@ -19,7 +19,7 @@ from surepick.data.rows import Rows
 from surepick.filters import Filters
 from surepick.forecasting import Forecaster
 from surepick.kernels import in_blocks
-from surepick.messages import SurepickError, check_count, check_share
+from surepick.messages import check_count, check_share
 from surepick.ranking import Cut
 
 # Filters that take away more than this share of all ratings make lists unlike the trial's.
@@ -57,8 +57,7 @@ class Request:
         check_count("n", self.n)
         if self.risk is not None:
             check_share("risk", self.risk)
-        if self.rank_by not in (None, "pick", "predicted"):
-            raise SurepickError(f"rank_by must be 'pick' or 'predicted', not {self.rank_by!r}.")
+        ranking.check_order(self.rank_by)
 
     @property
     def order(self) -> str:
@@ -96,10 +95,9 @@ class Request:
         """Why a list has fewer than `n` items, or fewer promised ones."""
         calibration = self.forecaster.calibration
         if self.risk is None:
-            rules = hasattr(self.forecaster.model, "list_order")
-            return "Too few unseen items pass the filters" + (
-                " and the model's rules." if rules else "."
-            )
+            if hasattr(self.forecaster.model, "list_order"):
+                return "Too few unseen items pass the model's rules and any filters."
+            return "Too few unseen items are available and pass any filters."
         if calibration is None:
             return "No risk can be promised: the model was fitted on a viewing history."
         if self._terms is not None:

@@ -12,6 +12,7 @@ from surepick.data.ids import UNKNOWN
 from surepick.data.rows import Rows
 from surepick.forecasting import Forecaster
 from surepick.kernels import kernel
+from surepick.messages import SurepickError
 from surepick.models.pick import Picks
 
 CANDIDATES = 50
@@ -33,6 +34,11 @@ class Cut(NamedTuple):
 
     floors: Floats = np.zeros(1)
     budget: float = 1.0
+
+
+def check_order(rank_by: str | None) -> None:
+    if rank_by not in (None, "pick", "predicted"):
+        raise SurepickError(f"rank_by must be 'pick' or 'predicted', not {rank_by!r}.")
 
 
 def default_order(model: object) -> str:

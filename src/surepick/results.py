@@ -206,7 +206,7 @@ def views(ratings: Ratings) -> pl.DataFrame:
 
 def summary(snapshot: Snapshot) -> pl.DataFrame:
     model, calibration = snapshot.forecaster.model, snapshot.forecaster.calibration
-    scores = calibration.scores.by_group[: Group.TIME_HIDDEN] if calibration else []
+    scores = calibration.scores.by_group[: Group.RARE_ITEM] if calibration else []
     feedback, risk = calibration and calibration.feedback, calibration and calibration.risk
     return (
         snapshot.ratings()

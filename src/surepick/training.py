@@ -21,7 +21,7 @@ from surepick.holdout import Sample
 from surepick.kernels import in_threads, one_blas_thread
 from surepick.messages import progress
 from surepick.models.pick import Picks
-from surepick.models.protocol import Model
+from surepick.models.protocol import BuiltIn, Model
 from surepick.models.registry import unfitted
 
 
@@ -44,7 +44,9 @@ def train(
 
     with one_blas_thread():
         progress(f"Learning from {folds[0].data.n_ratings:,} ratings, with the rest held out")
-        trained = [_fitted(unfitted(blank), fold.data, population) for fold in folds]
+        # Only our own models are known to be safe to fit side by side.
+        each: Any = in_threads if isinstance(blank, BuiltIn) else map
+        trained = list(each(lambda fold: _fitted(unfitted(blank), fold.data, population), folds))
         del folds
         final = trained[0]
         if refit:

@@ -44,7 +44,7 @@ def uncalibrated(rec):
     calibration = replace(
         calibration,
         shape=replace(calibration.shape, weights=weights),
-        scores=replace(calibration.scores, by_group=[np.full(999, 0.1)] * len(Group)),
+        scores=replace(calibration.scores, by_group=[np.full(999, 0.17)] * len(Group)),
         trial_risk=replace(calibration.trial_risk, bounds=1 - FLOORS),
     )
     forecaster = replace(snapshot.forecaster, calibration=calibration)

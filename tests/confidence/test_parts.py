@@ -21,9 +21,9 @@ def test_an_interval_is_the_best_run_around_the_mode(n_bins):
     chances = rng.dirichlet(np.ones(n_bins), 300).astype(np.float32)
     limits = rng.uniform(0, 2 / n_bins, 300)
     for row, limit, *ends in zip(chances, limits, *run_ends(chances, limits), strict=True):
-        mode = row.argmax()
+        mode, price = row.argmax(), limit * np.linalg.norm(row)
         runs = [[low, high] for low in range(mode + 1) for high in range(mode, n_bins)]
-        assert ends == max(runs, key=lambda run: (row[run[0] : run[1] + 1] - limit).sum())
+        assert ends == max(runs, key=lambda run: (row[run[0] : run[1] + 1] - price).sum())
 
 
 def test_the_threshold_is_the_conformal_quantile():

@@ -1,6 +1,7 @@
 """Commands that make or change a model file."""
 
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 import surepick
@@ -8,7 +9,7 @@ from surepick.cli import files
 from surepick.cli import options as shared
 from surepick.cli.options import option, roles, source
 from surepick.cli.terminal import progress_shown, say
-from surepick.messages import SurepickError
+from surepick.messages import SurepickError, notice
 
 Copy = Annotated[
     str | None,
@@ -85,6 +86,11 @@ def forget(
     """Erase all that is held on someone, or one of their ratings."""
     with files.changing(model, output) as recommender:
         recommender.forget(user, item)
+    if Path(f"{model}.db").exists():
+        notice(
+            f"A service keeps what was posted to it in {model}.db, and replays that if it is "
+            "stopped now. To erase the person there too, send it DELETE /users/{user}."
+        )
 
 
 def calibrate(

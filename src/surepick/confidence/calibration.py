@@ -15,6 +15,7 @@ from surepick.confidence.feedback import Correction, Feedback
 from surepick.confidence.intervals import Group, Scores, run_ends
 from surepick.confidence.regression import BinRegression
 from surepick.confidence.risk import RiskControl
+from surepick.kernels import one_blas_thread
 
 
 class Forecast(NamedTuple):
@@ -64,7 +65,8 @@ class Calibration:
         return self.bins.lows[first], self.bins.highs[last], unsupported
 
     def with_feedback(self, feedback: Feedback | None) -> Calibration:
-        correction = None if feedback is None else Correction.of(feedback, self.bins)
+        with one_blas_thread():
+            correction = None if feedback is None else Correction.of(feedback, self.bins)
         return replace(self, feedback=feedback, correction=correction)
 
     def feedback_on(self, evidence: Evidence, users: Indices, values: Floats) -> Feedback:

@@ -11,7 +11,7 @@ import numpy as np
 
 from surepick.arrays import Floats, Indices, Mask, Singles
 from surepick.confidence.bins import Bins
-from surepick.confidence.intervals import FEW_RATINGS, Group
+from surepick.confidence.intervals import FEW_RATINGS, RARE_BELOW, Group
 from surepick.data.rows import Rows
 from surepick.kernels import kernel
 
@@ -24,10 +24,7 @@ PRIOR_WEIGHTS = np.array([0, -0.25, 0, 0, 1, 0, 0, 0, 0, 0])
 RIDGE = 60.0
 _OWN_FEATURES = 22
 
-_USUAL, _LATER, _FEW, _NEW_USER, _NEW_ITEM = (
-    int(group)
-    for group in (Group.USUAL, Group.LATER, Group.FEW_RATINGS, Group.NEW_USER, Group.NEW_ITEM)
-)
+_USUAL, _LATER, _FEW, _NEW_USER, _NEW_ITEM, _RARE_ITEM, _ = map(int, Group)
 
 
 class Evidence(NamedTuple):
@@ -193,5 +190,7 @@ def _describe(
             groups[row] = _NEW_ITEM
         elif users[user, COUNT] < FEW_RATINGS:
             groups[row] = _FEW
+        elif later:
+            groups[row] = _LATER
         else:
-            groups[row] = _LATER if later else _USUAL
+            groups[row] = _RARE_ITEM if items[item, COUNT] < RARE_BELOW else _USUAL

@@ -9,7 +9,7 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Indices, Singles, stacked, taken
 from surepick.confidence.bins import Bins
-from surepick.confidence.intervals import Scores, threshold
+from surepick.confidence.intervals import Group, Scores, threshold
 from surepick.confidence.regression import BinRegression
 from surepick.confidence.risk import FLOORS, RiskControl, Tally
 from surepick.data.ids import UNKNOWN
@@ -84,9 +84,12 @@ class Correction:
 
     def thresholds(self, coverage: float, before: Floats) -> Floats:
         """A group with little feedback gets the more cautious of the old λ and the new."""
-        overall = threshold(np.sort(np.concatenate(self.scores.by_group)), coverage)
-        enough = [len(scores) >= FEWEST_ROWS for scores in self.scores.by_group]
-        return np.where(enough, self.scores.thresholds(coverage), np.minimum(before, overall))
+        overall = threshold(
+            np.sort(np.concatenate(self.scores.by_group[: Group.RARE_ITEM])), coverage
+        )
+        own = self.scores.thresholds(coverage)
+        enough = np.array([len(scores) >= FEWEST_ROWS for scores in self.scores.by_group])
+        return np.where(enough & (own > 0), own, np.minimum(before, overall))
 
 
 def _inputs(chances: Singles, affinity: Singles, bins: Bins) -> tuple[Singles, Singles]:

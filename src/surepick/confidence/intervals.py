@@ -3,6 +3,9 @@
 An interval is the run of bins around the mode that maximises probability − λ × width. These runs
 are nested in λ, so each bin has a level: the largest λ at which it is inside. The level of the true
 rating is the conformal score, and λ is a quantile of the scores of the query's own group.
+
+One λ for all would be narrowest, but at the cost of the hardest queries. So a row's λ is scaled
+by how peaked its distribution is, the root of its summed squares.
 """
 
 from __future__ import annotations
@@ -16,7 +19,8 @@ import numpy as np
 from surepick.arrays import Floats, Indices, Mask, Singles
 from surepick.kernels import kernel
 
-FEW_RATINGS = 10
+FEW_RATINGS = 10  # For a user.
+RARE_BELOW = 32  # Ratings of an item.
 
 
 class Group(IntEnum):
@@ -27,7 +31,8 @@ class Group(IntEnum):
     FEW_RATINGS = 2
     NEW_USER = 3
     NEW_ITEM = 4
-    TIME_HIDDEN = 5  # Past ratings asked about as if they were later. No query falls here.
+    RARE_ITEM = 5  # Counts among the usual too.
+    TIME_HIDDEN = 6  # Past ratings asked about as if they were later. No query falls here.
 
     @property
     def label(self) -> str:
@@ -37,8 +42,13 @@ class Group(IntEnum):
             f"users with under {FEW_RATINGS} ratings",
             "new users",
             "new items",
+            f"items with under {RARE_BELOW} ratings",
             "queries without a time",
         )[self]
+
+
+# By group. New users differ most, since nothing is known of them.
+_STANDARD_ERRORS = np.array([0, 1, 1, 2, 1, 0, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +62,18 @@ class Scores:
     def of(cls, chances: Singles, truth: Indices, groups: Indices, users: Indices) -> Scores:
         scores = levels(chances)[np.arange(len(truth)), truth]
         members = [groups == group for group in Group]
+        members[Group.USUAL] |= members[Group.RARE_ITEM]
         people = [len(np.unique(users[rows])) for rows in members]
         return cls([np.sort(scores[rows]) for rows in members], people)
 
     def thresholds(self, coverage: float) -> Floats:
         """λ for each group. It is 0, the whole scale, where the scores are too few to say."""
         # Newcomers and the future bring other people than those scored, and people differ about
-        # as much in their miss rate as that rate is large. Allow one standard error for that.
-        caution = np.maximum(self.people, 1) ** -0.5
-        caution[[Group.USUAL, Group.TIME_HIDDEN]] = 0
-        aims = coverage + (1 - coverage) * caution
+        # as much in their miss rate as that rate is large. Allow for that standard error.
+        caution = _STANDARD_ERRORS * np.maximum(self.people, 1) ** -0.5
+        aims = coverage + (1 - coverage) * np.minimum(caution, 1)
         limits = np.array(list(map(threshold, self.by_group, aims)))
+        limits[Group.RARE_ITEM] = min(limits[Group.RARE_ITEM] or np.inf, limits[Group.USUAL])
         # The last stretch of time holds few people, so it may look easy by luck. If it holds too
         # few to say, the hardest of the other groups stands in.
         if limits[Group.TIME_HIDDEN]:
@@ -95,11 +106,13 @@ def _levels(chances: Singles, levels: Singles) -> None:
     n_bins = chances.shape[1]
     masses, sizes = np.empty(n_bins), np.empty(n_bins, np.int64)
     for row in range(len(chances)):
-        mode = 0
+        mode, squares = 0, 0.0
         for at in range(n_bins):
+            squares += chances[row, at] ** 2
             if chances[row, at] > chances[row, mode]:
                 mode = at
         levels[row, mode] = 1
+        peak = math.sqrt(squares)
         for direction in (-1, 1):
             pools, at = 0, mode + direction
             while 0 <= at < n_bins:
@@ -113,4 +126,4 @@ def _levels(chances: Singles, levels: Singles) -> None:
             for pool in range(pools):
                 for _ in range(sizes[pool]):
                     at += direction
-                    levels[row, at] = masses[pool] / sizes[pool]
+                    levels[row, at] = masses[pool] / sizes[pool] / peak

@@ -22,6 +22,7 @@ from surepick.evaluation.trials import Outcome, Questions, Trial
 from surepick.messages import SurepickError, check_count, check_share, did_you_mean
 from surepick.models.protocol import BuiltIn, name_of
 from surepick.models.registry import unfitted
+from surepick.ranking import check_order
 
 SPLITS = ("loo", "kfold", "random", "last", "time")
 _CHARTED_RISKS = (0.05, 0.1, 0.2, 0.3)
@@ -193,8 +194,7 @@ def _check(kind: str | None, test: Any, questions: Questions, risk: float | None
             f"There is no split {kind!r}.{did_you_mean(str(kind), SPLITS)} "
             f"The splits: {', '.join(SPLITS)}."
         )
-    if questions.rank_by not in (None, "pick", "predicted"):
-        raise SurepickError(f"rank_by must be 'pick' or 'predicted', not {questions.rank_by!r}.")
+    check_order(questions.rank_by)
     check_count("n", questions.n)
     check_count("seed", questions.seed, least=0)
     check_share("coverage", questions.coverage)
