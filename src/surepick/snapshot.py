@@ -158,7 +158,8 @@ class Snapshot:
         return replace(self, withheld=None)._edited(*_entries(self.withheld))
 
     def _including(self, table: pl.DataFrame) -> Snapshot:
-        after = self.described(table.select("item"))
+        known = self.item_ids.find(table["item"]).all()
+        after = self if known else self.described(table.select("item"))
         return after._replaced(user_ids=self.user_ids.including(table["user"]))
 
     def described(self, table: pl.DataFrame) -> Snapshot:

@@ -61,7 +61,8 @@ class Calibration:
         """Low and high ends, and the groups that got the whole scale for want of data."""
         limits, lacking = _thresholds(self.scores, self.correction, coverage)
         first, last = run_ends(chances, limits[groups])
-        unsupported = [Group(group).label for group in lacking if group in groups]
+        counts = np.bincount(groups, minlength=len(Group))
+        unsupported = [Group(group).label for group in lacking if counts[group]]
         return self.bins.lows[first], self.bins.highs[last], unsupported
 
     def with_feedback(self, feedback: Feedback | None) -> Calibration:

@@ -132,10 +132,10 @@ class Ids:
 
     def including(self, values: pl.Series) -> Ids:
         """This vocabulary with any new ids at its end."""
-        unknown = values.filter(self.find(values) == UNKNOWN)
-        if unknown.is_empty():
+        unknown = self.find(values) == UNKNOWN
+        if not unknown.any():
             return self
-        new = as_ids(unknown).unique(maintain_order=True)
+        new = as_ids(values.filter(unknown)).unique(maintain_order=True)
         dtype = self.values.dtype if new.dtype == self.values.dtype else pl.String()
         grown = pl.concat([self.values.cast(dtype), new.cast(dtype)], rechunk=True)
         if len(self._added) + len(new) > max(self._FEW, len(self) // 64):

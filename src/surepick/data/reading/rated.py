@@ -49,7 +49,7 @@ def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
     columns = checked(columns)
     rows = read_rated(rating_source(source, columns), columns).rows
     read = {role: _plain_ids(rows[role]) for role in ("user", "item")}
-    no_ratings = pl.Series(dtype=pl.Float64).clear(len(rows))
+    no_ratings = pl.Series([None], dtype=pl.Float64).new_from_index(0, len(rows))
     read["rating"] = rows.get_column("rating", default=no_ratings)
     if "timestamp" in rows.columns:
         read["timestamp"] = rows["timestamp"]
