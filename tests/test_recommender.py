@@ -243,3 +243,43 @@ def test_bad_requests_name_the_remedy(rec, ask, message):
 def test_bad_model_specs_name_the_remedy(spec, message):
     with pytest.raises(SurepickError, match=message):
         surepick.model(spec)
+
+
+def test_times_can_start_once_every_untimed_rating_is_forgotten():
+    rec = surepick.fit([("a", "x", 1), ("a", "y", 5), ("b", "x", 3)], "bias")
+    rec.forget("a")
+    rec.forget("b")
+    rec.update([("c", "x", 3, 1.7e9)])
+    assert rec.history("c").rows() == [("x", 3, 1.7e9)]
+
+
+def test_withheld_ratings_are_no_feedback(ratings):
+    rec = surepick.fit(ratings, "bias", refit=False)
+    rec.calibrate(ratings)
+    assert rec.info()["feedback"][0] == 0
+
+
+def test_an_outside_model_is_never_asked_about_no_pairs(ratings):
+    class Strict(ItemMean):
+        def predict(self, users, items):
+            assert len(items)
+            return super().predict(users, items)
+
+    assert surepick.fit(ratings.to_polars().drop("timestamp"), Strict()).predict([]).is_empty()
+
+
+@pytest.mark.parametrize("users", [{"Item 1": 5}, pl.DataFrame({"user": [3]}), np.ones((1, 2))])
+def test_a_table_is_not_mistaken_for_a_new_user(rec, users):
+    with pytest.raises(SurepickError, match="list or column of ids"):
+        rec.recommend(users)
+
+
+@pytest.mark.parametrize("user", [[1, 2], None])
+def test_an_erasure_that_names_no_single_user_is_refused(rec, user):
+    with pytest.raises(SurepickError, match="one user's id"):
+        rec.forget(user)
+
+
+def test_numpy_scalars_serve_as_arguments(rec):
+    assert_frame_equal(rec.recommend(np.array(3)), rec.recommend(3))
+    assert_frame_equal(rec.recommend_all(np.uint8(3)), rec.recommend_all(3))

@@ -78,7 +78,9 @@ class Forecaster:
             signals = self.model.signals(users, items, times)
             predicted = (self.mixer or self.model).mix(signals)
         else:
-            signals, predicted = np.empty((len(items), 0)), self.model.predict(users, items)
+            signals = np.empty((len(items), 0))
+            # Outside models, scikit-learn's among them, may refuse an empty batch.
+            predicted = self.model.predict(users, items) if len(items) else np.empty(0)
 
         habits, slots = self.population.habits_of(self.data.by_user, users)
         predicted = np.asarray(predicted, np.float64)

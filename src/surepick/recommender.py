@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -147,7 +147,7 @@ class Recommender:
         """`recommend_all` as a stream of tables, for results too large to hold."""
         snapshot = self._snapshot
         make = _list_maker(Asker.of(snapshot, None), n, risk, **options)
-        everyone, size = snapshot.active_users(), max(1, _ROWS_AT_ONCE // n)
+        everyone, size = snapshot.active_users(), max(1, _ROWS_AT_ONCE // int(n))
         if client is not None:
             size = min(size, len(everyone) // _TASKS_FOR_A_CLUSTER + 1)
 
@@ -177,7 +177,12 @@ class Recommender:
         snapshot, make = asker.snapshot, _list_maker(asker, n, risk, **options)
         if history is not None:
             return make(one(1), results.nobody(snapshot, 1))
-        if isinstance(users, str) or not isinstance(users, Iterable):
+        if isinstance(users, Mapping) or getattr(users, "ndim", 1) > 1 or hasattr(users, "columns"):
+            raise SurepickError(
+                f"users must be an id, or a list or column of ids, not a {type(users).__name__}. "
+                "Give one column of it or, if it holds someone's ratings, pass it as history=."
+            )
+        if _is_one(users):
             if (user := snapshot.find_user(users)) != UNKNOWN:
                 return make(one(user), snapshot.user_ids.values.slice(user, 1).alias("user"))
             users = [users]
@@ -274,6 +279,10 @@ class Recommender:
 
     def forget(self, user: Any, item: Any = None) -> None:
         """Erase all that is held on someone, or their rating or view of one item."""
+        if user is None or not _is_one(user):
+            raise SurepickError(
+                f"forget takes one user's id, not a {type(user).__name__}. Call it for each user."
+            )
 
         def change(snapshot: Snapshot) -> Snapshot:
             index = snapshot.user_ids.find_one(user)
@@ -312,6 +321,10 @@ class Recommender:
     def _change(self, change: Callable[[Snapshot], Snapshot]) -> None:
         with self._changing:
             self._snapshot = change(self._snapshot)
+
+
+def _is_one(ids: Any) -> bool:
+    return isinstance(ids, str) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
 
 
 def _list_maker(

@@ -95,7 +95,7 @@ class Snapshot:
         values, times = _values_and_times(table)
         self._check(values)
         known, items = self.find_users(table["user"]), self.item_ids.find(table["item"])
-        fresh = self.data.by_user.positions(known, items) < 0
+        fresh = self.held.by_user.positions(known, items) < 0
         if not fresh.all():
             notice(
                 f"{np.count_nonzero(~fresh)} ratings were skipped, because the model has already "

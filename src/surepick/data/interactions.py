@@ -92,9 +92,12 @@ class Interactions:
         A NaN value is a view, which never replaces a rating. Give new items `tags` rows first.
         """
         rated = np.ones(len(users), np.bool_) if erase else ~np.isnan(values)
-        keeps_times = self.has_times or (self.n_ratings == 0 and not np.isnan(times).all())
+        table, keeps_times = self.by_user, self.has_times
+        if self.n_ratings == 0 and not np.isnan(times).all():
+            # Erased ratings leave stale entries, which may have no times to run beside.
+            table, keeps_times = Rows.empty(self.n_users), True
         new = (values[rated], times[rated] if keeps_times else ABSENT)
-        by_user = _edit(self.by_user, users[rated], items[rated], n_users, *new, erase=erase)
+        by_user = _edit(table, users[rated], items[rated], n_users, *new, erase=erase)
 
         viewed = ~rated & (by_user.positions(users, items) < 0)
         seen = _edit(self.seen, users[rated], items[rated], n_users, erase=True)
