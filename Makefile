@@ -7,6 +7,7 @@ demo: .venv/demo
 	$(BIN)/surepick demo
 
 test: lint
+	$(BIN)/python -m tests.warm
 	$(BIN)/pytest -q -n 2
 
 test-install: .venv/dev

@@ -155,7 +155,9 @@ def plot(points):
     for label, point in points.items():
         colour = "#666666" if label in peers else "#0072B2"
         axes.scatter(*point, color=colour, s=45)
-        axes.annotate(label, point, (7, 0), textcoords="offset points", color=colour, va="center")
+        offset, side = (-7, "right") if label.startswith("LensKit") else (7, "left")  # By Surprise.
+        placed = {"textcoords": "offset points", "ha": side, "va": "center"}
+        axes.annotate(label, point, (offset, 0), color=colour, **placed)
     axes.set(xscale="log", xlabel="seconds to fit on two cores", ylabel="RMSE on held-out ratings")
     axes.set_xlim(right=4 * max(seconds for seconds, _ in points.values()))
     axes.xaxis.set_major_formatter("{x:g}")

@@ -58,7 +58,8 @@ def model(ratings):
 def assert_same(there, here):
     untimed = pl.exclude("^.*seconds.*$")
     assert len(here)
-    assert_frame_equal(there.select(untimed), here.select(untimed), check_exact=True)
+    # A process that compiled a kernel may round its last digit unlike one that loaded it.
+    assert_frame_equal(there.select(untimed), here.select(untimed), rel_tol=1e-6)
 
 
 def test_the_cluster_of_these_tests_listens_on_loopback_alone(client):

@@ -10,7 +10,7 @@ SOURCE = Path(__file__).parents[1] / "src" / "surepick"
 
 # From the floor up. Modules in one layer may use each other, but not in a circle.
 LAYERS = [
-    "messages arrays frames kernels cluster",
+    "messages arrays frames kernels heap cluster",
     "data",
     "models",
     "confidence",

@@ -283,3 +283,41 @@ def test_an_erasure_that_names_no_single_user_is_refused(rec, user):
 def test_numpy_scalars_serve_as_arguments(rec):
     assert_frame_equal(rec.recommend(np.array(3)), rec.recommend(3))
     assert_frame_equal(rec.recommend_all(np.uint8(3)), rec.recommend_all(3))
+
+
+def test_a_title_in_an_update_names_the_item_and_adds_none(rec):
+    rec.update([("z", "Item 7", 5)])
+    assert rec.history("z")["item"].to_list() == [7]
+    rec.update([("z", "sku-1", 4)])
+    rec.update([("z", "Item 8", 3), ("z", "item-9", 2)])
+    assert sorted(rec.history("z")["item"]) == ["7", "8", "item-9", "sku-1"]
+
+
+def test_an_update_with_ratings_takes_their_catalogue(rec):
+    rec.update(items=pl.DataFrame({"item": [7], "available": [False]}))
+    items = pl.DataFrame({"item": [900], "title": ["Novelty"], "tags": ["fresh"]})
+    rec.update(surepick.read_ratings([("z", 900, 5), ("z", 7, 3)], items=items))
+    assert rec.search("Novelty").row(0) == (900, "Novelty", ["fresh"], True)
+    assert rec.search("Item 7").row(0)[1:] == ("Item 7", ["kind 2", "taste 6"], False)
+
+
+def test_a_rating_between_the_steps_makes_them_finer_at_the_next_fit():
+    rec = surepick.fit(synthetic_ratings(2000, 80, 60), "bias")
+    rec.update([("z", 1, 3.5)])
+    assert (rec.refitted().scale.step, rec.refitted().scale.like) == (0.5, 4)
+
+
+def test_a_stated_scale_without_ratings_has_whole_steps():
+    scale = surepick.read_ratings(seen=[("a", "x")], scale=(1, 5)).scale
+    assert (scale.step, scale.like) == (1, 4)
+
+
+def test_a_missing_user_gets_no_list(rec):
+    with pytest.raises(SurepickError, match="id is missing"):
+        rec.recommend([1, None])
+
+
+def test_a_sitting_long_after_the_fit_still_counts(rec):
+    rec.update(pl.DataFrame({"user": "z", "item": [1, 2, 3], "rating": 1, "timestamp": 1.9e9}))
+    during, later = rec.predict([("z", 9, 1.9e9 + 5), ("z", 9, 2e9)])["p_like"]
+    assert later == rec.predict([("z", 9)])["p_like"][0] != during

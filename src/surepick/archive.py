@@ -21,7 +21,7 @@ from surepick.data.interactions import Interactions
 from surepick.data.rows import Rows
 from surepick.data.scale import Scale
 from surepick.data.writing import replacing
-from surepick.forecasting import Forecaster, Items
+from surepick.forecasting import Forecaster, Items, Times
 from surepick.messages import SurepickError
 from surepick.models import registry
 from surepick.models.pick import Picks
@@ -120,7 +120,7 @@ def _contents(snapshot: Snapshot) -> dict[str, Any]:
         "withheld": snapshot.withheld and snapshot.withheld._asdict(),
         "items": {"habits": forecaster.items.habits, "counts": forecaster.items.counts},
         "bookmark": snapshot.bookmark,
-        "horizon": forecaster.horizon,
+        "last_times": np.array(forecaster.last),
         "picks": forecaster.picks and forecaster.picks.state(),
         "calibration": forecaster.calibration and forecaster.calibration.state(),
     }
@@ -147,8 +147,8 @@ def _snapshot(saved: dict[str, Any], outside: Model | None) -> Snapshot:
     if saved["calibration"] is not None:
         calibration = Calibration.restore(saved["calibration"], Bins.of(scale))
     population = calibration.population if calibration else None
-    items = Items(**saved["items"])
-    forecaster = Forecaster(data, model, picks, items, population, saved["horizon"], calibration)
+    items, last = Items(**saved["items"]), Times(*saved["last_times"].tolist())
+    forecaster = Forecaster(data, model, picks, items, population, last, calibration)
     withheld = saved["withheld"] and _rows(saved["withheld"], len(item_ids))
     return Snapshot(user_ids, item_ids, catalogue, forecaster, withheld, saved["bookmark"])
 

@@ -39,7 +39,7 @@ class Filters:
         cls, snapshot: Snapshot, tags: str | Iterable[str] | None, only: Any, exclude: Any
     ) -> Filters:
         allowed = snapshot.catalogue.available
-        for tag in [tags] if isinstance(tags, str) else () if tags is None else tags:
+        for tag in _listed(tags):
             allowed = allowed & _tagged(snapshot, str(tag))
         personal: list[PerUser | None] = [None, None]
         for at, (source, listed_means) in enumerate([(only, True), (exclude, False)]):
@@ -67,6 +67,12 @@ class Filters:
                 "This query has no user, so `only` and `exclude` must list items without users."
             )
         return self.allowed
+
+
+def _listed(tags: object) -> Iterable[object]:
+    if tags is None:
+        return ()
+    return tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
 
 
 def _tagged(snapshot: Snapshot, tag: str) -> Mask:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,33 @@ from surepick.confidence.calibration import Calibration, Forecast
 from surepick.confidence.distribution import LIKING, MEAN, Evidence, Population
 from surepick.data.catalogue import Catalogue
 from surepick.data.interactions import Change, Interactions
+from surepick.data.rows import Rows
 from surepick.kernels import one_blas_thread
 from surepick.messages import SurepickError
 from surepick.models.pick import Picks
 from surepick.models.protocol import able, name_of
 
-# A query this long after the last rating is in no sitting, so it is the same as "now".
 _LONGEST_SITTING = 7 * 86_400
+
+
+class Times(NamedTuple):
+    """The last rating's time, or -inf if no rating has one."""
+
+    fitted: float
+    held: float
+
+    @classmethod
+    def of(cls, ratings: Rows) -> Times:
+        last = float(np.fmax.reduce(ratings.packed().times, initial=-np.inf))
+        return cls(last, last)
+
+    @property
+    def known(self) -> bool:
+        return self.fitted > -np.inf
+
+    def for_model(self, times: Floats) -> Floats:
+        """Long after the last rating, a query is in no sitting, and so the same as "now"."""
+        return np.where(times > self.held + _LONGEST_SITTING, np.nan, times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +73,7 @@ class Forecaster:
     picks: Picks | None  # None where the model orders its own lists.
     items: Items
     population: Population | None  # None for a bare viewing history, like `calibration`.
-    horizon: float | None  # The last time that the model was fitted on.
+    last: Times
     calibration: Calibration | None = None
     mixer: Any = None  # In training, folds share the mix that the final model learned.
 
@@ -66,12 +86,11 @@ class Forecaster:
     ) -> Evidence:
         """No time, or NaN, means now. Keep each user's pairs together for speed."""
         assert self.population is not None
-        if times is None or self.horizon is None:
+        if times is None or not self.last.known:
             times = np.full(len(items), np.nan)
-            later = np.full(len(items), self.horizon is not None)
+            later = np.full(len(items), self.last.known)
         else:
-            later = ~(times <= self.horizon)
-            times = self.model_times(times)
+            later, times = ~(times <= self.last.fitted), self.last.for_model(times)
         if affinity is None:
             affinity = self.affinity(users, items)
         if hasattr(self.model, "signals"):
@@ -117,10 +136,6 @@ class Forecaster:
         """Few enough for a core's cache, unless the model does better on large batches."""
         return int(getattr(self.model, "pairs_at_once", 6400))
 
-    def model_times(self, times: Floats) -> Floats:
-        last = -np.inf if self.horizon is None else self.horizon + _LONGEST_SITTING
-        return np.where(times > last, np.nan, times)
-
     def affinity(self, users: Indices, items: Indices) -> Singles:
         if self.picks is None:
             return np.zeros(len(items), np.float32)
@@ -154,9 +169,13 @@ class Forecaster:
     def updated(self, data: Interactions, change: Change) -> Forecaster:
         model = able(self.model, "updated", "be updated").updated(data, change)
         picks = self.picks and self.picks.updated(data, change)
-        return replace(
-            self, data=data, model=model, picks=picks, items=self._items_after(data, change)
-        )
+        items = self._items_after(data, change)
+        held = max(self.last.held, Times.of(data.by_user.select(change.users)).held)
+        last = Times(self.last.fitted, held)
+        after = replace(self, data=data, model=model, picks=picks, items=items, last=last)
+        if picks is None and "pick_model" in vars(self):
+            vars(after)["pick_model"] = self.pick_model.updated(data, change)
+        return after
 
     def retagged(self, catalogue: Catalogue, items: Indices) -> Forecaster:
         data = self.data.retagged(catalogue.tags, catalogue.tag_names)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Mask, Singles
+from surepick.arrays import Floats, Indices, Mask, Singles
 from surepick.confidence.calibration import Forecast
 from surepick.data.ids import UNKNOWN
 from surepick.data.rows import Rows
 from surepick.forecasting import Forecaster
+from surepick.heap import EMPTY, drain, entry, replace_least
 from surepick.kernels import kernel
 from surepick.messages import SurepickError
 from surepick.models.pick import Picks
@@ -132,24 +133,14 @@ def _strike(scores: Singles, table: Rows) -> None:
 
 
 @kernel
-def _insert(worths: Floats, places: Array, worth: float, place: int) -> None:
-    """Into a descending list, pushing out its last entry. The earlier of equals stays ahead."""
-    at = len(worths) - 1
-    while at and worths[at - 1] < worth:
-        worths[at], places[at] = worths[at - 1], places[at - 1]
-        at -= 1
-    worths[at], places[at] = worth, place
-
-
-@kernel
 def _best(scores: Singles, allowed: Mask, items: Indices) -> None:
-    worths = np.empty(items.shape[1])
+    heap = np.full(items.shape[1], EMPTY)
     for row in range(len(scores)):
-        worths.fill(-np.inf)
-        places = items[row]
         for item in range(scores.shape[1]):
-            if scores[row, item] > worths[-1] and allowed[item]:
-                _insert(worths, places, np.float64(scores[row, item]), item)
+            new = entry(scores[row, item], np.int64(item))
+            if new > heap[0] and allowed[item] and scores[row, item] > -np.inf:
+                replace_least(heap, len(heap), new)
+        drain(heap, items[row], np.int64(UNKNOWN))
 
 
 @kernel
@@ -162,17 +153,17 @@ def _choose(
     budget: float,
     chosen: Indices,
 ) -> None:
-    worths = np.empty(chosen.shape[1])
+    heap = np.full(chosen.shape[1], EMPTY)
     for row in range(len(items)):
         places = chosen[row]
         for floor in floors:
-            worths.fill(-np.inf)
-            places.fill(-1)
             for place in range(items.shape[1]):
                 margin = p_like[row, place] - floor
                 worth = 0.0 if keep_order else chances[row, place] * margin
-                if worth > worths[-1] and margin >= 0 and items[row, place] != UNKNOWN:
-                    _insert(worths, places, worth, place)
+                new = entry(np.float32(worth), np.int64(place))
+                if new > heap[0] and margin >= 0 and items[row, place] != UNKNOWN:
+                    replace_least(heap, len(heap), new)
+            drain(heap, places, np.int64(-1))
             excess = 0.0
             for place in places:
                 if place >= 0:

@@ -186,7 +186,10 @@ class Recommender:
             if (user := snapshot.find_user(users)) != UNKNOWN:
                 return make(one(user), snapshot.user_ids.values.slice(user, 1).alias("user"))
             users = [users]
-        given = as_ids(users).drop_nulls().unique(maintain_order=True).alias("user")
+        users = users if isinstance(users, pl.Series) else list(users)
+        if any(user is None or user != user for user in users):
+            raise SurepickError("A user's id is missing. Fill it in, or leave it out of the list.")
+        given = as_ids(users).unique(maintain_order=True).alias("user")
         found = snapshot.find_users(given)
         return make(found, results.spelled(snapshot.user_ids, found, given))
 
@@ -224,7 +227,10 @@ class Recommender:
         """Items whose title or id matches `text`, with their tags and availability."""
         check_count("n", n)
         snapshot = self._snapshot
-        items, catalogue = snapshot.finder.search(text, n), snapshot.catalogue
+        items, catalogue = (
+            snapshot.finder.search(str(text), min(n, len(snapshot.item_ids))),
+            snapshot.catalogue,
+        )
         tags = pl.Series("tags", [catalogue.tags_of(item) for item in items], pl.List(pl.String))
         available = pl.Series("available", catalogue.available[items])
         return pl.DataFrame([*results.item_columns(snapshot, items), tags, available])
@@ -234,18 +240,8 @@ class Recommender:
         return results.history(self._snapshot, self._snapshot.find_user(user))
 
     def held(self, pairs: Any) -> pl.DataFrame:
-        """For each pair of ids: `held`, `rating` and, if the model keeps times, `timestamp`."""
-        snapshot, table = self._snapshot, pair_table(pairs)
-        pair = snapshot.find_users(table["user"]), snapshot.item_ids.find(table["item"])
-        rated = snapshot.held.by_user
-        found = rated.positions(*pair)
-        columns = [pl.Series("held", (found >= 0) | (snapshot.held.seen.positions(*pair) >= 0))]
-        for name, values in (("rating", rated.values), ("timestamp", rated.times)):
-            if name == "rating" or snapshot.held.has_times:
-                column = np.full(len(found), np.nan)
-                column[found >= 0] = values[found[found >= 0]]
-                columns.append(pl.Series(name, column, nan_to_null=True))
-        return pl.DataFrame(columns)
+        """For each pair: `held`, `rating` and, if the model keeps times, `timestamp`."""
+        return results.held(self._snapshot, pair_table(pairs))
 
     def users(self) -> pl.Series:
         """Everyone who has rated or seen something."""
@@ -265,12 +261,17 @@ class Recommender:
         tables = [] if ratings is None else [rating_table(ratings)]
         if seen is not None:
             tables.append(pair_table(seen).select("user", "item"))
-        described = None if items is None else item_table(items)
+        catalogues = [] if items is None else [item_table(items)]
         if isinstance(ratings, Ratings):
-            tables.append(results.views(ratings))
+            tables.append(ratings.view_table())
+            described = ratings.item_table()
+            catalogues.insert(
+                0, described.filter(pl.any_horizontal(pl.exclude("item").is_not_null()))
+            )
 
         def change(snapshot: Snapshot) -> Snapshot:
-            snapshot = snapshot if described is None else snapshot.described(described)
+            for table in catalogues:
+                snapshot = snapshot.described(table)
             for table in tables:
                 snapshot = snapshot.updated(table)
             return snapshot
@@ -303,10 +304,10 @@ class Recommender:
         snapshot = self._snapshot
         old = snapshot.forecaster
         fresh = fit(snapshot.ratings(), old.model, seed=old.data.seed)._snapshot
-        if old.calibration and fresh.forecaster.calibration:
+        if old.calibration and fresh.forecaster.calibration and fresh.data.scale == old.data.scale:
             calibration = fresh.forecaster.calibration.with_feedback(old.calibration.feedback)
             fresh = replace(fresh, forecaster=replace(fresh.forecaster, calibration=calibration))
-        return Recommender(fresh)
+        return Recommender(replace(fresh, bookmark=snapshot.bookmark))
 
     def save(self, path: str | Path) -> None:
         """Write one file that holds everything. An interrupted save leaves the old file whole."""

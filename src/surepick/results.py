@@ -15,7 +15,6 @@ from surepick.confidence.intervals import Group
 from surepick.data.histories import History
 from surepick.data.ids import UNKNOWN, Ids, as_ids
 from surepick.data.interactions import Interactions
-from surepick.data.ratings import Ratings
 from surepick.data.rows import ABSENT, Rows
 from surepick.forecasting import Forecaster
 from surepick.frames import column, frame, positions
@@ -111,7 +110,8 @@ class Asker:
         largest = pl.concat([ratings.head(len(found)), tags], how="diagonal").filter(
             pl.col("effect") != 0
         )
-        largest = largest.sort(pl.col("effect").abs(), descending=True, maintain_order=True).head(n)
+        largest = largest.sort(pl.col("effect").abs(), descending=True, maintain_order=True)
+        largest = largest.head(min(n, len(largest)))
         rest = predicted - parts.baseline - largest["effect"].to_numpy().sum()
         totals = pl.DataFrame(
             {"kind": ["other", "baseline"], "effect": [rest, float(parts.baseline)]}
@@ -198,10 +198,17 @@ def history(snapshot: Snapshot, user: int) -> pl.DataFrame:
     )
 
 
-def views(ratings: Ratings) -> pl.DataFrame:
-    seen = ratings.seen.packed()
-    users, items = ratings.user_ids.take(seen.owners()), ratings.item_ids.take(seen.ids)
-    return pl.DataFrame({"user": users, "item": items})
+def held(snapshot: Snapshot, pairs: pl.DataFrame) -> pl.DataFrame:
+    data, items = snapshot.held, snapshot.by_id(pairs)["item"]
+    pair = snapshot.find_users(pairs["user"]), snapshot.item_ids.find(items)
+    found = data.by_user.positions(*pair)
+    columns = [pl.Series("held", (found >= 0) | (data.seen.positions(*pair) >= 0))]
+    for name, values in (("rating", data.by_user.values), ("timestamp", data.by_user.times)):
+        if name == "rating" or data.has_times:
+            cells = np.full(len(found), np.nan)
+            cells[found >= 0] = values[found[found >= 0]]
+            columns.append(pl.Series(name, cells, nan_to_null=True))
+    return frame(columns)
 
 
 def summary(snapshot: Snapshot) -> pl.DataFrame:

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from surepick.arrays import Floats, Indices, one, taken
-from surepick.confidence.feedback import FEWEST_ROWS
+from surepick.confidence.feedback import FEWEST_ROWS, LARGEST_BATCH
 from surepick.data.catalogue import Catalogue
-from surepick.data.ids import UNKNOWN, Ids
+from surepick.data.ids import UNKNOWN, Ids, as_ids
 from surepick.data.interactions import Interactions
 from surepick.data.naming import ItemFinder
 from surepick.data.ratings import Ratings, latest_of_pairs
@@ -48,7 +48,14 @@ class Snapshot:
         rows, data = self.held.by_user.packed(), self.held
         entries = rows.owners(), rows.ids, rows.values, rows.times
         seen = data.seen.replaced(rows.ids[:0], Rows.empty(0), len(self.user_ids))
-        return Ratings(self.user_ids, self.item_ids, *entries, seen, data.scale, self.catalogue)
+        return Ratings(
+            self.user_ids,
+            self.item_ids,
+            *entries,
+            seen,
+            data.scale.refined(rows.values),
+            self.catalogue,
+        )
 
     def active_users(self) -> Indices:
         return np.flatnonzero(self.held.by_user.counts + self.held.seen.counts).astype(np.int32)
@@ -57,6 +64,7 @@ class Snapshot:
         """With more ratings. A row with no rating is a view."""
         if table.is_empty():
             return self
+        table = self.by_id(table)
         values, times = _values_and_times(table)
         self._check(values)
         after = self._settled()._including(table)
@@ -91,7 +99,7 @@ class Snapshot:
                 "This model was fitted on a viewing history, so it has no confidence to calibrate. "
                 "Fit it on ratings that differ."
             )
-        table = table.drop_nulls("rating")
+        table = self.by_id(table.drop_nulls("rating"))
         values, times = _values_and_times(table)
         self._check(values)
         known, items = self.find_users(table["user"]), self.item_ids.find(table["item"])
@@ -104,16 +112,15 @@ class Snapshot:
         rows = np.flatnonzero(fresh)
         if len(rows) == 0:
             return self
-        rows = rows[np.argsort(times[rows], kind="stable")]
-        # Lists are made before the sitting in which they are rated, so the times are not used.
-        evidence = self.forecaster.evidence(known[rows], items[rows])
-
+        rows = rows[np.argsort(times[rows], kind="stable")][-LARGEST_BATCH:]
         # Strangers get an index, so that `forget` can find their feedback.
         user_ids = self.user_ids.including(table["user"].gather(rows))
-        users = user_ids.find(table["user"])[rows]
-        feedback = calibration.feedback_on(evidence, users, values[rows]).after(
-            calibration.feedback
-        )
+        by_user = np.argsort(known[rows], kind="stable")
+        rows, users = rows[by_user], user_ids.find(table["user"])
+        # Lists are made before the sitting in which they are rated, so the times are not used.
+        evidence = self.forecaster.evidence(known[rows], items[rows])
+        batch = calibration.feedback_on(evidence, users[rows], values[rows])
+        feedback = taken(batch, np.argsort(by_user)).after(calibration.feedback)
         if len(feedback.users) < FEWEST_ROWS:
             notice(
                 f"{len(feedback.users)} ratings of feedback are held. "
@@ -121,6 +128,22 @@ class Snapshot:
             )
         forecaster = replace(self.forecaster, calibration=calibration.with_feedback(feedback))
         return self._replaced(user_ids=user_ids, forecaster=forecaster)
+
+    def by_id(self, table: pl.DataFrame) -> pl.DataFrame:
+        """With ids in place of the titles that name items.
+
+        Among text ids only a verbatim title counts, so that a new id "dune" stays new.
+        """
+        names = table["item"]
+        if names.dtype != pl.String or self.item_ids.find(names).all():
+            return table
+        items = self.finder.find(names)
+        ids = self.item_ids.take(items)
+        if ids.dtype == pl.String:
+            ids = ids.zip_with(
+                self.catalogue.details["title"].gather(items).eq_missing(names), names
+            )
+        return table.with_columns(item=as_ids(ids.cast(pl.String).fill_null(names)))
 
     def find_users(self, ids: pl.Series) -> Indices:
         """Someone known only from feedback has an id but no row, and counts as unknown."""

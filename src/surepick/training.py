@@ -16,7 +16,7 @@ from surepick.confidence.intervals import Group, Scores
 from surepick.confidence.regression import BinRegression
 from surepick.data.interactions import Interactions
 from surepick.data.rows import Rows
-from surepick.forecasting import Forecaster, Items
+from surepick.forecasting import Forecaster, Items, Times
 from surepick.holdout import Sample
 from surepick.kernels import in_threads, one_blas_thread
 from surepick.messages import progress
@@ -77,7 +77,9 @@ def _fitted(model: Any, data: Interactions, population: Population | None) -> Fo
     picks = None if hasattr(model, "list_order") else Picks()
     if picks:
         picks.fit(data)
-    return Forecaster(data, model, picks, Items.of(data, population), population, _horizon(data))
+    return Forecaster(
+        data, model, picks, Items.of(data, population), population, Times.of(data.by_user)
+    )
 
 
 def _refitted(trained: Forecaster, blank: Model, data: Interactions) -> Forecaster:
@@ -88,19 +90,14 @@ def _refitted(trained: Forecaster, blank: Model, data: Interactions) -> Forecast
         model.fit(data)
     picks = trained.picks and trained.picks.refit(data)
     items = Items.of(data, trained.population)
-    return Forecaster(data, model, picks, items, trained.population, _horizon(data))
-
-
-def _horizon(data: Interactions) -> float | None:
-    last = np.fmax.reduce(data.by_user.times, initial=-np.inf)
-    return float(last) if last > -np.inf else None
+    return Forecaster(data, model, picks, items, trained.population, Times.of(data.by_user))
 
 
 def _asked(forecaster: Forecaster, sample: Sample) -> Sample:
     """Each row at its own time and, if that is in the past, also as a query about now."""
-    if forecaster.horizon is None:
+    if not forecaster.last.known:
         return sample
-    past = taken(sample, sample.times <= forecaster.horizon)
+    past = taken(sample, sample.times <= forecaster.last.fitted)
     hidden = past._replace(times=np.full(len(past.times), np.nan))
     return stacked([sample, hidden])
 
@@ -111,7 +108,7 @@ def _teach_mix(model: Any, trained: list[Forecaster], samples: list[Sample]) -> 
     lessons = []
     for forecaster, sample in zip(trained, samples, strict=True):
         rows = _asked(forecaster, taken(sample, sample.tune))
-        times = forecaster.model_times(rows.times)
+        times = forecaster.last.for_model(rows.times)
         lessons.append((forecaster.model.signals(rows.users, rows.items, times), rows.values))
     signals, truth = map(np.concatenate, zip(*lessons, strict=True))
     if len(truth):

@@ -63,8 +63,7 @@ def trial(forecaster: Forecaster, sample: Sample, available: Mask, most_lists: i
 def drift(trained: list[Forecaster], samples: list[Sample]) -> float:
     rows = []
     for forecaster, sample in zip(trained, samples, strict=True):
-        horizon = np.inf if forecaster.horizon is None else forecaster.horizon
-        later = taken(sample, ~sample.tune & (sample.times > horizon))
+        later = taken(sample, ~sample.tune & (sample.times > forecaster.last.fitted))
         later = taken(later, forecaster.knows(later.users))
         affinity = forecaster.affinity(later.users, later.items)
         p_like = forecaster.forecast(later.users, later.items, affinity=affinity).p_like

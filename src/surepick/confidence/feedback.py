@@ -18,7 +18,7 @@ from surepick.data.rows import ABSENT
 
 FEWEST_ROWS = 50
 WINDOW = 3000  # Older feedback drops out, so that calibration follows drift.
-_LARGEST_BATCH = 50_000
+LARGEST_BATCH = 50_000
 _RIDGE = 3.0
 _FOLDS = 4
 _ALARM = 1.5  # Standard errors.
@@ -39,9 +39,7 @@ class Feedback(NamedTuple):
         rows = self if earlier is None else stacked([earlier, self])
         kept = rows.items == UNKNOWN  # Unknown items share an index, but are not repeats.
         kept[latest_of_pairs(rows.users, rows.items, ABSENT)] = True
-        return taken(
-            rows, np.flatnonzero(kept)[-np.clip(len(self.users), WINDOW, _LARGEST_BATCH) :]
-        )
+        return taken(rows, np.flatnonzero(kept)[-max(len(self.users), WINDOW) :])
 
 
 @dataclass(frozen=True, eq=False)

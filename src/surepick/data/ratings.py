@@ -116,6 +116,22 @@ class Ratings:
             columns["timestamp"] = pl.Series(self.times, nan_to_null=True)
         return pl.DataFrame(columns)
 
+    def view_table(self) -> pl.DataFrame:
+        """Columns user and item, of what was seen and not rated."""
+        seen = self.seen.packed()
+        users, items = self.user_ids.take(seen.owners()), self.item_ids.take(seen.ids)
+        return pl.DataFrame({"user": users, "item": items})
+
+    def item_table(self) -> pl.DataFrame:
+        """What the catalogue says of each item, and null where it only holds the default."""
+        catalogue = self.catalogue
+        tags = [catalogue.tags_of(item) or None for item in range(len(catalogue))]
+        return catalogue.details.with_columns(
+            item=self.item_ids.values,
+            tags=pl.Series(tags, dtype=pl.List(pl.String)),
+            available=pl.Series(catalogue.available).replace(True, None),
+        ).drop_nulls("item")
+
     def info(self) -> pl.DataFrame:
         """One row of counts, the scale, and how the input was understood."""
         values = pl.Series(self.values)

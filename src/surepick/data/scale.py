@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -39,6 +40,8 @@ class Scale:
             )
         low, high = float(low), float(high)
         step = stated[2] if stated and len(stated) == 3 else _step(np.r_[low, distinct, high])
+        if stated and len(stated) == 2 and len(distinct) < 3 and step and step.is_integer():
+            step = 1.0  # Too few ratings to show that some whole numbers go unused.
         if step and (high - low) / step >= MOST_STEPS:
             step = None
         like = low + 0.75 * (high - low)
@@ -61,13 +64,20 @@ class Scale:
         steps = np.linspace(self.low, self.high, round(self.span / self.step) + 1)
         return np.concatenate([[self.low], steps[1:-1].round(9), [self.high]])
 
+    def refined(self, values: Floats) -> Scale:
+        """With finer steps, if some of `values` fall between these."""
+        if self.step is None:
+            return self
+        step = _step(np.union1d(self.steps, pl.Series(values).unique().to_numpy()))
+        return self if step and math.isclose(step, self.step) else replace(self, step=step)
+
     def liking(self, like: float | None) -> Scale:
         if like is None:
             return self
-        if not self.low < like <= self.high:
+        if not isinstance(like, Real) or not self.low < like <= self.high:
             raise SurepickError(
-                f"like={like:g} would not tell ratings apart. "
-                f"Choose a value above {self.low:g} and at most {self.high:g}."
+                f"like={like!r} would not tell ratings apart. "
+                f"Choose a number above {self.low:g} and at most {self.high:g}."
             )
         return replace(self, like=float(like))
 

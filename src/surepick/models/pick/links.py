@@ -8,8 +8,8 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Indices, Mask, Offsets, Singles
 from surepick.data.rows import Rows
+from surepick.heap import entry, replace_least, unpacked
 from surepick.kernels import in_blocks, kernel
-from surepick.models.pick.heap import entry, replace_least, unpacked
 from surepick.models.pick.trails import Trails
 
 LINKS = 32

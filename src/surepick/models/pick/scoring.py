@@ -9,8 +9,8 @@ import numpy as np
 
 from surepick.arrays import Indices, Offsets, Singles
 from surepick.data.rows import Rows
+from surepick.heap import INDEX_MASK, entry, replace_least
 from surepick.kernels import kernel
-from surepick.models.pick.heap import INDEX_MASK, entry, replace_least
 from surepick.models.pick.tally import (
     ADJACENT,
     BARRED,

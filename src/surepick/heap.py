@@ -1,7 +1,7 @@
 """Keeping the best few of many, inside kernels.
 
-An entry is one integer: a non-negative float32's bits above the complement of an index. Entries
-therefore order by value and then by lower index, and 0 is an empty place.
+An entry is one integer: a float32's bits above the complement of an index. Entries therefore order
+by value and then by lower index. `EMPTY` is below them all, and 0 below all but negative ones.
 """
 
 from typing import Any
@@ -12,11 +12,14 @@ from surepick.arrays import Indices, Offsets, Singles
 from surepick.kernels import kernel
 
 INDEX_MASK = 2**31 - 1
+EMPTY = -(2**63) + 1
 
 
 @kernel
 def entry(value: np.float32, index: np.int64) -> Any:
-    return np.int64(np.float32(value).view(np.int32)) << 32 | INDEX_MASK - index
+    bits = np.int64(np.float32(value).view(np.int32))
+    ordered = bits ^ (bits >> 31 & INDEX_MASK)  # A negative float's bits run backwards.
+    return ordered << 32 | INDEX_MASK - index
 
 
 @kernel
@@ -33,6 +36,16 @@ def replace_least(heap: Offsets, size: int, new: int) -> None:
     heap[at] = new
 
 
+@kernel
+def drain(heap: Offsets, indices: Indices, padding: np.int64) -> None:
+    """Move the entries' indices out, best first, and leave the heap `EMPTY`."""
+    for place in range(len(heap) - 1, -1, -1):
+        indices[place] = padding if heap[0] == EMPTY else ~heap[0] & INDEX_MASK
+        replace_least(heap, place, heap[place])
+        heap[place] = EMPTY
+
+
 def unpacked(entries: Offsets) -> tuple[Singles, Indices]:
+    """For values that are not negative."""
     values = (entries >> 32).astype(np.int32).view(np.float32)
     return values, (~entries & INDEX_MASK).astype(np.int32)
