@@ -48,8 +48,9 @@ def worst_group(rows, train):
         quarters = counts.select(side, quarter=pl.int_range(pl.len()) * 4 // pl.len() + 1)
         for (quarter,), part in rows.join(quarters, on=side, how="left").group_by("quarter"):
             groups[f"{side}s, quarter {quarter}" if quarter else f"new {side}s"] = part
+    groups = {name: part for name, part in groups.items() if len(part) >= 20}
     shares = {name: part.select(COVERED.mean()).item() for name, part in groups.items()}
-    # By the shortfall in standard errors, or a group of five ratings would always be the worst.
+    # By the shortfall in standard errors, or the smallest group would usually be the worst.
     name = min(groups, key=lambda name: (shares[name] - 0.9) * len(groups[name]) ** 0.5)
     return f"{shares[name]:.3f} ({name}, {len(groups[name]):,})"
 

@@ -27,4 +27,4 @@ def markdown(rows, decimals=4):
         fmt_str_lengths=200,
         float_precision=decimals,
     ):
-        return str(pl.DataFrame(rows))
+        return str(pl.DataFrame(rows)).replace("| null ", "|      ")
