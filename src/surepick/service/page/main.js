@@ -8,6 +8,7 @@ const keyOf = (row) => String(row.item);
 const mine = new Map(JSON.parse(sessionStorage.getItem("ratings") ?? "[]"));
 let info;
 let found = [];
+let reported = 0;
 
 async function ask(path, options = {}) {
   const key = sessionStorage.getItem("key");
@@ -24,11 +25,11 @@ async function ask(path, options = {}) {
 function latest(question, show) {
   let asked = 0;
   return async (...given) => {
-    const turn = ++asked;
+    const [turn, reportedBefore] = [++asked, reported];
     try {
       const answer = await question(...given);
       if (turn !== asked) return;
-      byId("problem").hidden = true;
+      if (reported === reportedBefore) byId("problem").hidden = true; // A newer failure stays up.
       show(answer);
     } catch (error) {
       if (turn === asked) report(error);
@@ -37,6 +38,7 @@ function latest(question, show) {
 }
 
 function report(error) {
+  reported++;
   let message = error.message;
   if (error.status === 401) {
     message = sessionStorage.getItem("key") ? "That key was not accepted." : "";
