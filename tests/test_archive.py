@@ -1,9 +1,12 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import surepick
 from surepick import SurepickError
@@ -105,3 +108,10 @@ def test_an_interrupted_save_leaves_the_old_file(rec, path, monkeypatch):
         rec.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_stored_file_of_format_1_still_gives_its_answers():
+    """Never make this file again: it stands for the ones that users hold."""
+    stored = Path(__file__).parent / "stored" / "format-1.surepick"
+    listed = surepick.load(stored).recommend([1, 2, "ada"], n=3)
+    assert_frame_equal(listed, pl.read_json(stored.with_suffix(".json")), rel_tol=1e-4)
