@@ -52,6 +52,17 @@ def padded(array: Array, length: int, fill: float = 0) -> Array:
     return result
 
 
+def for_kernel(array: Array, dtype: DTypeLike) -> Array:
+    """A read-only or strided array would make Numba compile a kernel a second time."""
+    return np.require(array, dtype, ["C", "W"])
+
+
+def stable_order(keys: Indices) -> Offsets:
+    """A stable `argsort`. Sorting keys that carry their positions is ten times as fast."""
+    order: Offsets = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 0xFFFFFFFF
+    return order
+
+
 def one(index: int) -> Indices:
     return np.array([index], np.int32)
 

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surepick.arrays import Array, Floats, Indices, one, padded, stacked, taken
+from surepick.arrays import (
+    Array,
+    Floats,
+    Indices,
+    one,
+    padded,
+    stable_order,
+    stacked,
+    taken,
+)
 from surepick.confidence.calibration import Forecast
 from surepick.confidence.intervals import Group
 from surepick.data.histories import History
@@ -130,7 +139,7 @@ class Asker:
         if "timestamp" in pairs.columns:
             times = pairs["timestamp"].cast(pl.Float64).to_numpy()
         # By user, since a user's habits and pick scores are worked out once for all their pairs.
-        order = np.sort(users.astype(np.int64) << 32 | np.arange(count)) & 0xFFFFFFFF
+        order = stable_order(users)
 
         def block(start: int, stop: int) -> Forecast:
             rows = order[start:stop]

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Offsets, appended, growable, padded
+from surepick.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Offsets,
+    appended,
+    for_kernel,
+    growable,
+    padded,
+)
 from surepick.kernels import in_blocks, kernel
 
 ABSENT: Floats = np.empty(0)
@@ -32,8 +41,8 @@ class Rows(NamedTuple):
         cls, rows: Array, ids: Array, n_rows: int, values: Floats = ABSENT, times: Floats = ABSENT
     ) -> Rows:
         """Group distinct (row, id) entries, given in any order."""
-        rows, ids = _own(rows, np.int32), _own(ids, np.int32)
-        entries = (rows, ids, _own(values, np.float64), _own(times, np.float64))
+        rows, ids = for_kernel(rows, np.int32), for_kernel(ids, np.int32)
+        entries = (rows, ids, for_kernel(values, np.float64), for_kernel(times, np.float64))
         if (rows[1:] < rows[:-1]).any():
             grouped = _grouped(*entries, n_rows)
             if _ascending(grouped):
@@ -116,11 +125,6 @@ class Rows(NamedTuple):
         table = Rows(starts, stops, *columns)
         moved = table.ids.base is not self.ids.base
         return table.packed() if moved else table  # Growth costs a copy anyway: drop the stale.
-
-
-def _own(array: Array, dtype: Any) -> Array:
-    """A read-only or strided array would make Numba compile a kernel a second time."""
-    return np.require(array, dtype, ["C", "W"])
 
 
 def _blank(counts: Array, with_values: bool, with_times: bool) -> Rows:

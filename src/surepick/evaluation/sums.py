@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Mask, Offsets
+from surepick.arrays import Array, Floats, Indices, Mask, Offsets, for_kernel
 from surepick.kernels import vector_kernel
 
 # Arrays whose first axis is the user.
@@ -30,7 +30,7 @@ def error_sums(
 ) -> Sums:
     """Rows are ordered by user, `counts` of each. Predictions are clipped to `low` and `high`."""
     sums = np.empty((len(_ERROR_SUMS), len(counts)))
-    truth, predicted = (np.require(each, np.float64, ["C", "W"]) for each in (truth, predicted))
+    truth, predicted = (for_kernel(each, np.float64) for each in (truth, predicted))
     _sum_errors(counts, truth, predicted, float(like), float(low), float(high), sums)
     return dict(zip(_ERROR_SUMS, sums, strict=True))
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices
+from surepick.arrays import Floats, Indices, for_kernel, stable_order
 from surepick.data.interactions import Interactions
 from surepick.kernels import in_threads
 from surepick.messages import SurepickError
@@ -32,12 +32,10 @@ class FromRatings(BuiltIn):
 
 def grouped(answer: Callable[[Indices, Indices], Floats], keys: Indices, others: Indices) -> Floats:
     """`answer(keys, others)`, for an `answer` that wants equal keys side by side."""
-    keys, others = (np.require(column, np.int32, ["C", "W"]) for column in (keys, others))
+    keys, others = (for_kernel(column, np.int32) for column in (keys, others))
     if not (keys[1:] < keys[:-1]).any():
         return answer(keys, others)
-    # Sorting numbers is ten times as fast as `argsort`, so each key carries its position.
-    tagged = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys)))
-    order = tagged & 0xFFFFFFFF
+    order = stable_order(keys)
     answers = np.empty(len(keys))
     answers[order] = answer(keys[order], others[order])
     return answers

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Singles
+from surepick.arrays import Array, Floats, Indices, Singles, for_kernel
 from surepick.data.interactions import Change, Interactions
 from surepick.kernels import in_blocks
 from surepick.models.blend.mixer import Mixer, mix_rows
@@ -53,7 +53,7 @@ class Blend(BuiltIn):
 
     def signals(self, users: Indices, items: Indices, times: Floats) -> Array:
         if self.factor.data.has_times and np.isfinite(times).any():
-            return self._signals(users, items, np.require(times, np.float64, ["C", "W"]))
+            return self._signals(users, items, for_kernel(times, np.float64))
         return self._signals(users, items)
 
     def learn_mix(self, signals: Array, truth: Floats) -> None:
