@@ -116,3 +116,8 @@ def test_naming_one_item():
         FINDER.find_one("Hamlet")
     with pytest.raises(SurepickError, match="Did you mean 'Matrix, The"):
         FINDER.find_one("Matirx")
+
+
+def test_booleans_are_ratings_on_a_scale_of_0_and_1():
+    thumbs = read_ratings([(1, 1, 0), (1, 2, 1)]).scale
+    assert rated(read_history({1: True, 2: False}, FINDER, thumbs)) == {1: 1, 2: 0}

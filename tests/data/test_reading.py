@@ -268,3 +268,41 @@ def test_pairs_and_lists(saved):
 def test_real_folders(name, facts, shared):
     info = read_ratings(shared / "data" / name).info()
     assert info["ratings", "users", "items", "tags"].row(0) == facts
+
+
+def test_a_tag_is_kept_as_it_was_given(saved):
+    regions = item_table(saved("item,tags\n1,NA\n2,EU|NA\n3,\\N\n4,unknown\n"))
+    assert regions["tags"].to_list() == [["NA"], ["EU", "NA"], None, []]
+    lists = item_table([{"item": 1, "tags": ["a|b", "null"]}, {"item": 2, "tags": "a|b"}])
+    assert lists["tags"].to_list() == [["a|b", "null"], ["a", "b"]]
+
+
+@pytest.mark.parametrize("content", ["user, item\n1, 10\n2, 11\n", "1, 10, 4\n2, 11, 5\n"])
+def test_a_space_after_each_comma(content, saved):
+    assert pair_table(saved(content)).rows() == [(1, 10), (2, 11)]
+
+
+def test_a_spreadsheets_days(saved):
+    days = rating_table(saved("user,item,rating,timestamp\n1,2,3,45651.5\n"))
+    assert days["timestamp"][0] == datetime(2024, 12, 25, 12, tzinfo=UTC).timestamp()
+    assert rating_table([(1, 2, 3, 45651)])["timestamp"][0] == 45651
+
+
+def test_thumbs(saved):
+    path = saved("customer_email,sku,liked\na@x.org,A,True\nb@x.org,A,FALSE\nc@x.org,A,NA\n")
+    assert triples(path) == [("a@x.org", "A", 1), ("b@x.org", "A", 0)]
+    with pytest.raises(SurepickError, match="line 3: 'true' is not a number"):
+        read_ratings(saved("user,item,rating\n1,2,5\n1,3,true\n"))
+
+
+@pytest.mark.parametrize(
+    ("title", "encoding"),
+    [
+        *((title, "cp1252") for title in ("Café crème", "Señor", "£5 – or €6")),
+        *(("ÉÈÊ ★★★ 😀", "utf-8"), ("Amélie", "utf-16-be"), ("となりのトトロ", "cp932")),
+        ("Иван Васильевич меняет профессию", "cp1251"),
+    ],
+)
+def test_one_foreign_title(title, encoding, saved):
+    text = f"item,title\n1,Heat\n2,{title}\n"
+    assert item_table(saved(text.encode(encoding)))["title"][1] == title

@@ -121,7 +121,7 @@ def _rating(name: object, value: Any, scale: Scale) -> float:
     if value is None:
         return math.nan
     try:
-        if isinstance(value, bool):
+        if isinstance(value, bool) and (scale.low, scale.high) != (0, 1):
             raise TypeError
         rating = float(value)
     except (TypeError, ValueError, OverflowError):

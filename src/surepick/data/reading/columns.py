@@ -81,6 +81,11 @@ def named(table: Table, role: str, taken: Sequence[int] = ()) -> list[int]:
 
 def require(table: Table, found: Roles, roles: Sequence[str], has_option: bool = False) -> None:
     for role in roles:
+        if role not in found and table.header is None:
+            raise SurepickError(
+                f"{table.name} has no {role} column. Give rows of user and item. In Python, put "
+                "even a single row in a list, as in [(user, item)]."
+            )
         if role not in found:
             remedy = f"Head that column '{role}'"
             remedy += f", or name it with {option(role, 'NAME')}" if has_option else ""

@@ -31,7 +31,8 @@ _CODECS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ\0": lzma.open,
 }
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_ENCODINGS = "cp1252 utf_16 utf_16_le utf_16_be utf_32 cp1250 cp1251 cp932 gb18030 cp949 big5"
+# Not cp1250, which the library would choose for many Western files.
+_ENCODINGS = "cp1252 utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1251 cp932 gb18030 cp949 big5"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def open_path(path: Path) -> File | Folder:
             return Folder(str(path), {file.name: partial(_file, file) for file in files})
         if not path.exists():
             near = [file.name for file in path.parent.glob("*")]
-            raise SurepickError(f"{path} does not exist.{did_you_mean(path.name, near)}")
+            raise SurepickError(f"The file {path} does not exist.{did_you_mean(path.name, near)}")
     return _opened(_file(path), MOST_UNPACKED)
 
 
@@ -91,17 +92,14 @@ def utf8(file: File) -> Bytes:
         return file.data
     from charset_normalizer import from_bytes
 
-    guesses = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.5)
-    best = guesses.best()
+    best = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.5).best()
     if best is None:
         raise SurepickError(f"{file.name} is not text in a known encoding. Save it as UTF-8 CSV.")
-    # A few accents fit many code pages equally well, and Western files far outnumber the rest.
-    western = (guess for guess in guesses if "cp1252" in guess.could_be_from_charset)
-    return str(next((guess for guess in western if guess.chaos <= best.chaos), best)).encode()
+    return str(best).encode()
 
 
 def _is_utf8(data: Bytes) -> bool:
-    if data[:200].count(0) > len(data[:200]) // 8:  # UTF-16 with no mark passes as ASCII.
+    if b"\0" in data[:4]:  # UTF-16 with no mark passes as ASCII.
         return False
     if np.frombuffer(data, np.uint8).max(initial=0) < 128:
         return True

@@ -9,7 +9,7 @@ from surepick.data.reading.names import ROLE_OF, plain_name
 
 Row: TypeAlias = Sequence[str]
 
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _MOST_TITLE_ROWS = 40
 
 

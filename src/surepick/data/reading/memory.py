@@ -98,10 +98,11 @@ def _text(value: object) -> str | None:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _texts(value: Any) -> list[str | None] | None:
+def _texts(value: Any) -> Sequence[str | None] | None:
+    """A cell in a column of lists, where some may be written as text."""
     if isinstance(value, COLLECTIONS):
         return [_text(inner) for inner in value]
-    return None if _text(value) is None else [_text(value)]
+    return None if (text := _text(value)) is None else text.split("|")
 
 
 def _header(names: Iterable[object]) -> list[str] | None:

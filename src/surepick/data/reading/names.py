@@ -36,7 +36,7 @@ NAMES: dict[str, list[set[str]]] = {
     "user": [
         _ids(_USERS, "uid"),
         _spelled(_USERS, ",s"),
-        _spelled(_USERS, "name", "authorid", "email", "login", "u"),
+        _spelled(_USERS, "name,email", "authorid", "email", "login", "u"),
     ],
     "item": [
         _ids(_ITEMS, "iid", "asin", "sku"),
@@ -46,7 +46,7 @@ NAMES: dict[str, list[set[str]]] = {
         _spelled("rating score stars", "", "ratings", "star", "overall", "starrating", "rate")
         | _spelled(f"my your user review {_ITEMS}", "rating,score", "ratingvalue", "reviewoverall")
         | {"bewertung", "sterne", "puntuacion", "calificacion", "valoracion", "voto"},
-        *_any("grade vote preference value r"),
+        *_any("grade vote liked thumb thumbs preference value r"),
     ],
     "timestamp": _any(
         "timestamp unixreviewtime unixtime unixtimestamp epoch ts tstamp timestampms zeitstempel",

@@ -154,8 +154,8 @@ def _roles(table: Table, columns: Columns) -> Roles:
         raise SurepickError(
             f"{table.name} has no column named as the rating. If it is one of "
             f"{listed([shown(table.label(at)) for at in spare])}, say so with "
-            f"{option('rating', table.label(spare[0]))}. If these are views or purchases with no "
-            "rating, give rating=none."
+            f"{option('rating', table.label(spare[0]) if len(spare) == 1 else 'NAME')}. If these "
+            f"are views or purchases with no rating, give {option('rating', 'none')}."
         )
     return roles
 

@@ -7,7 +7,8 @@ import polars as pl
 from surepick.data.reading.table import Part
 from surepick.data.reading.values import BLANKS, read_text
 
-_PLACEHOLDERS = [*BLANKS, "(no genres listed)", "no genres listed", "unknown", "(none)"]
+_PLACEHOLDERS = ["", "(no genres listed)", "no genres listed", "unknown", "(none)"]
+_MISSING = sorted(set(BLANKS) - {"na", "nat"})  # As a whole cell. NA may be North America.
 _ON, _OFF = {"1", "1.0", "true"}, {"0", "0.0", "false", ""}
 
 
@@ -21,8 +22,10 @@ def listed_tags(part: Part, position: int, one_to_a_row: bool) -> pl.DataFrame:
         if pairs["tag"].dtype == pl.Struct and "name" in pairs["tag"].struct.fields:
             pairs = pairs.with_columns(tag=pairs["tag"].struct.field("name"))
         tags = Part(part.name, pairs, lambda row: part.place(pairs["row"][row]))
-        return pairs.with_columns(tag=read_text(tags, 1).str.split("|")).explode("tag")
-    return _exploded(_split(read_text(part, position), one_to_a_row))
+        return pairs.with_columns(tag=read_text(tags, 1))
+    text = read_text(part, position)
+    missing = text.str.to_lowercase().is_in(_MISSING).fill_null(False)
+    return _exploded(_split(text.set(missing, None), one_to_a_row))
 
 
 def is_flag_column(column: pl.Series) -> bool:

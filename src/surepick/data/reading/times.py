@@ -10,9 +10,8 @@ from surepick.data.reading.table import Part, shown
 from surepick.data.reading.values import BLANKS, read_text
 from surepick.messages import SurepickError
 
-LATEST_SECONDS = 1e11  # A larger epoch time is in a smaller unit.
-EARLIEST_SECONDS = 1e8  # Smaller numbers may be dates of other kinds.
-
+_LATEST_SECONDS = 1e11  # A larger epoch time is in a smaller unit.
+_EARLIEST_SECONDS = 1e8  # Smaller numbers may be dates of other kinds.
 _EXCEL_EPOCH = 25_569  # Days from a spreadsheet's day 0 to 1970.
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _COMMON_FORMATS = (
@@ -115,7 +114,7 @@ class TimeColumn:
         low, high = numbers.min(), numbers.max()
         if not isinstance(low, float) or not isinstance(high, float):
             return numbers
-        if EARLIEST_SECONDS <= low <= high < LATEST_SECONDS:
+        if _EARLIEST_SECONDS <= low <= high < _LATEST_SECONDS:
             return numbers
         part.refuse(numbers.abs() >= 1e20, numbers, "{} is not a time. Correct or remove it.")
         for format, digits in (("%Y%m%d", 8), ("%Y%m%d%H%M%S", 14)):
@@ -123,10 +122,13 @@ class TimeColumn:
                 text = numbers.cast(pl.Int64).cast(pl.String)
                 if _fits(text, format):
                     return text.str.to_datetime(format).dt.epoch("s").cast(pl.Float64)
-        if "dat" in self.label.lower() and _EXCEL_EPOCH <= low <= high < 80_000:
+        # A spreadsheet's days. Whole numbers that are not called dates may only count events.
+        if _EXCEL_EPOCH <= low <= high < 80_000 and (
+            "dat" in self.label.lower() or (numbers % 1 > 0).any()
+        ):
             return ((numbers - _EXCEL_EPOCH) * 86_400).round(3)
         for _ in ("milliseconds", "microseconds", "nanoseconds"):
-            numbers = numbers.zip_with(numbers.abs() < LATEST_SECONDS, numbers / 1000)
+            numbers = numbers.zip_with(numbers.abs() < _LATEST_SECONDS, numbers / 1000)
         return numbers
 
 

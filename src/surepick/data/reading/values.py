@@ -85,13 +85,15 @@ def read_numbers(part: Part, position: int) -> pl.Series:
 
 
 def _untidy_numbers(part: Part, text: pl.Series) -> pl.Series:
-    tidy = text.str.normalize("NFKC").str.replace("−", "-", literal=True)
+    tidy = text.str.normalize("NFKC").str.replace("−", "-", literal=True).str.to_lowercase()
+    if tidy.is_in(["true", "false", *BLANKS]).all():  # A column of booleans, saved as text.
+        tidy = tidy.replace({"true": "1", "false": "0"})
     commas = tidy.str.contains(",", literal=True)
     if tidy.filter(commas).str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$").all():
         problem = "the comma in {} could mark decimals or thousands. Write it with no comma."
         part.refuse(commas, text, problem)
     numbers = tidy.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    wrong = numbers.is_null() & ~tidy.str.to_lowercase().is_in(BLANKS)
+    wrong = numbers.is_null() & ~tidy.is_in(BLANKS)
     part.refuse(wrong, text, "{} is not a number. Correct it, or leave the cell empty.")
     return numbers
 
