@@ -80,7 +80,7 @@ def test_serve_is_on_loopback_unless_told_and_takes_its_key_from_the_environment
     command, monkeypatch
 ):
     calls = []
-    monkeypatch.setattr("surepick.service.serve", lambda *given: calls.append(given))
+    monkeypatch.setattr("surepick.service.server.serve", lambda *given: calls.append(given))
     monkeypatch.delenv("SUREPICK_API_KEY", raising=False)
     command("serve m")
     monkeypatch.setenv("SUREPICK_API_KEY", "from-the-environment")

@@ -4,6 +4,6 @@ import numba
 import scipy.optimize  # noqa: F401
 
 import surepick.cli
-import surepick.service  # noqa: F401
+import surepick.service.server  # noqa: F401
 
 numba.njit(lambda: 0)()  # Numba sets itself up on its first call.

@@ -2,9 +2,11 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from urllib.parse import quote
 
 import httpx
@@ -20,6 +22,19 @@ def until(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return value
+
+
+def run_sql(model, statement):
+    with closing(sqlite3.connect(f"{model}.db")) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def files_holding(text, folder):
+    return [
+        path.name
+        for path in folder.rglob("*")
+        if path.is_file() and text.encode() in path.read_bytes()
+    ]
 
 
 def segment(name):

@@ -16,22 +16,9 @@ import pytest
 
 import surepick
 from surepick import SurepickError
-from surepick.service import serve
+from surepick.service.server import serve
 from tests.service.forked import Forked
-from tests.service.running import Service, until
-
-
-def run_sql(model, statement):
-    with closing(sqlite3.connect(f"{model}.db")) as connection, connection:
-        return connection.execute(statement).fetchall()
-
-
-def files_holding(text, folder):
-    return [
-        path.name
-        for path in folder.rglob("*")
-        if path.is_file() and text.encode() in path.read_bytes()
-    ]
+from tests.service.running import Service, files_holding, run_sql, until
 
 
 def test_twenty_kills_under_concurrent_writes_lose_nothing(model):

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from surepick import SurepickError
-from surepick.service import serve
+from surepick.service.server import serve
 from tests.service.forked import Forked
 from tests.service.running import KEY
 

@@ -124,8 +124,10 @@ def test_metrics_count_by_route(untouched):
 
 
 def test_without_the_extra_the_message_names_it():
-    code = "import sys; sys.modules['fastapi'] = None; import surepick.service"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    code = "import sys; sys.modules['fastapi'] = None; from surepick.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "serve", "m"], capture_output=True, text=True
+    )
     assert "pip install '.[serve]'" in done.stderr
 
 

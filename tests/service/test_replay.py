@@ -49,6 +49,17 @@ def test_a_long_log_is_replayed_in_parts(state, tmp_path, monkeypatch):
     assert state.recommender.history("a").is_empty()
 
 
+def test_trouble_with_the_machine_skips_no_stored_row(state, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError
+
+    log = Log(Database(str(tmp_path / "log.db")))
+    log.append(Kind.RATINGS, "", [Rating("a", "1", 4.0, None, 1.8e9, False, None)])
+    monkeypatch.setattr("surepick.service.changes.learn", fail)
+    with pytest.raises(OSError):
+        caught_up(state, log)
+
+
 def test_erased_ids_leave_the_sqlite_file(tmp_path):
     """At this size, deleting alone leaves copies in pages that were split."""
     path, rng = tmp_path / "log.db", random.Random(0)
@@ -57,7 +68,7 @@ def test_erased_ids_leave_the_sqlite_file(tmp_path):
         rows = [Rating(rng.choice(names), "1", 4.0, None, 1.8e9, False, None) for _ in range(700)]
         log.append(Kind.RATINGS, "", rows)
     for name in names[:60]:
-        log.append(Kind.ERASURE, "", erased=name)
+        log.erase(name)
     content = path.read_bytes()
     assert [name for name in names if name.encode() in content] == names[60:]
 

@@ -7,9 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 import surepick
+from surepick.cli import run
 from tests.postgres import running_postgres
 from tests.service.forked import Forked
-from tests.service.running import until
+from tests.service.running import files_holding, until
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +91,19 @@ def test_an_erasure_reaches_both_and_their_files(postgres, replicas):
         until(lambda replica=replica: surepick.load(replica.model).history(9).is_empty())
         assert replica.ratings(9) == {}
         assert replica.metric("shown_ratings") == 0
+
+
+def test_the_command_erases_from_both_once_it_is_given_the_database(postgres, replicas, capsys):
+    replicas[1].rate("leaving", {1: 5})
+    words = ["forget", str(replicas[0].model), "leaving"]
+    assert run(words) == 2
+    assert "with --database" in capsys.readouterr().err
+    assert not files_holding(sa.make_url(postgres.url).password, replicas[0].model.parent)
+    assert run([*words, "--database", postgres.url]) == 0
+    assert (
+        run_sql(postgres, "SELECT count(*) FROM surepick_ratings r WHERE r.user = 'leaving'") == 0
+    )
+    until(lambda: not any(replica.ratings("leaving") for replica in replicas))
 
 
 def test_while_the_database_is_down_lists_are_served_and_changes_refused(postgres, replicas):

@@ -65,32 +65,24 @@ def model_target(model: str, output: str | None, *inputs: str | None) -> str:
 
 
 @contextmanager
-def changing(model: str, output: str | None, *inputs: str | None) -> Iterator[surepick.Recommender]:
-    """The model to change, which is saved if all goes well."""
-    target = model_target(model, output, *inputs)
-    with turn_at(target):
-        recommender = surepick.load(model)
-        yield recommender
-        recommender.save(target)
-    say(f"Saved {target}.")
-
-
-@contextmanager
 def turn_at(path: str) -> Iterator[None]:
-    """Keep other commands from replacing a model between our reading and our writing it."""
-    target = Path(path).expanduser().resolve()
+    """Keep other commands and a service from replacing a model that we have read."""
+    target = Path(path).expanduser()
     if not target.exists():  # Nobody can be changing it, and a lock file would be left behind.
         yield
         return
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
-    lock = FileLock(target.with_name(f".{target.name[:200]}.lock"))
+    from surepick.service.beside import lock_of, remove_leftovers
+
+    lock = lock_of(target)
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        say(f"Waiting for another command to finish with {path}.")
+        say(f"Waiting for another command or a service to finish with {path}.")
         lock.acquire()
     try:
+        remove_leftovers(target)
         yield
     finally:
         lock.release()

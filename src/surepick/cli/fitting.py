@@ -1,19 +1,23 @@
 """Commands that make or change a model file."""
 
 import time
-from pathlib import Path
 from typing import Annotated, Any
 
 import surepick
 from surepick.cli import files
 from surepick.cli import options as shared
+from surepick.cli.changing import changing
 from surepick.cli.options import option, roles, source
 from surepick.cli.terminal import progress_shown, say
-from surepick.messages import SurepickError, notice
+from surepick.messages import SurepickError
 
 Copy = Annotated[
     str | None,
     option("-o", "--output", metavar="FILE", help="Write here, and leave MODEL as it is."),
+]
+Database = Annotated[
+    str | None,
+    option("--database", metavar="URL", help="The service's, if MODEL is served with PostgreSQL."),
 ]
 
 
@@ -57,6 +61,7 @@ def update(
     model: shared.ModelFile,
     ratings: shared.OptionalRatingsFile = None,
     output: Copy = None,
+    database: Database = None,
     items: shared.Items = None,
     seen: shared.Seen = None,
     columns: shared.Columns = None,
@@ -71,8 +76,8 @@ def update(
         raise SurepickError("--query needs a database to ask. Give it as RATINGS.")
     rated = None if ratings is None else _rows(ratings, columns, query)
     described = item_table(items, roles(columns)) if items is not None and columns else items
-    with files.changing(model, output, ratings, items, seen) as recommender:
-        recommender.update(rated, seen=seen, items=described)
+    with changing(model, output, database, ratings, items, seen) as change:
+        change.recommender.update(rated, seen=seen, items=described)
 
 
 def forget(
@@ -82,36 +87,33 @@ def forget(
         str | None, option("--item", metavar="ITEM", help="Erase only their rating of this item.")
     ] = None,
     output: Copy = None,
+    database: Database = None,
 ) -> None:
     """Erase all that is held on someone, or one of their ratings."""
-    with files.changing(model, output) as recommender:
-        recommender.forget(user, item)
-    if Path(f"{model}.db").exists():
-        notice(
-            f"A service keeps what was posted to it in {model}.db, and replays that if it is "
-            "stopped now. To erase the person there too, send it DELETE /users/{user}."
-        )
+    with changing(model, output, database) as change:
+        change.recommender.forget(user, item)
+        if change.log is not None:
+            change.recommender = change.log.without(change.recommender, user, item)
 
 
 def calibrate(
     model: shared.ModelFile,
     ratings: shared.RatingsFile,
     output: Copy = None,
+    database: Database = None,
     columns: shared.Columns = None,
     query: shared.Query = None,
 ) -> None:
     """Recalibrate the confidence on ratings of what was really shown."""
     feedback = _rows(ratings, columns, query)
-    with files.changing(model, output, ratings) as recommender:
-        recommender.calibrate(feedback)
+    with changing(model, output, database, ratings) as change:
+        change.recommender.calibrate(feedback)
 
 
-def refit(model: shared.ModelFile, output: Copy = None) -> None:
+def refit(model: shared.ModelFile, output: Copy = None, database: Database = None) -> None:
     """Fit afresh on all that a model holds, updates included."""
-    target = files.model_target(model, output)
-    with files.turn_at(target), progress_shown("Loading the model"):
-        surepick.load(model).refitted().save(target)
-    say(f"Saved {target}.")
+    with changing(model, output, database) as change, progress_shown("Refitting"):
+        change.recommender = change.recommender.refitted()
 
 
 def _rows(ratings: str, columns: list[str] | None, query: str | None) -> Any:

@@ -7,6 +7,7 @@ from typer import Option
 
 from surepick.cli import options as shared
 from surepick.cli.options import option
+from surepick.messages import require
 
 
 def serve(
@@ -25,6 +26,8 @@ def serve(
     ] = None,
 ) -> None:
     """Serve lists, predictions and a web page over HTTP."""
-    from surepick import service
+    for module in "fastapi", "fastapi_offline", "prometheus_client", "sqlalchemy", "uvicorn":
+        require(module, "serve")
+    from surepick.service import server
 
-    service.serve(Path(model), host, port, database, api_key)
+    server.serve(Path(model), host, port, database, api_key)

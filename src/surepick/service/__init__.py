@@ -1,14 +1,6 @@
-"""The HTTP service and its web page.
+"""The HTTP service and its web page. `server.serve` runs it.
 
 A change is stored in `log`, and `replay` turns the log into a recommender. `live` keeps the two
-in step, and `upkeep` refits and looks after the model file. The other modules speak HTTP.
+in step, and `upkeep` refits and looks after the model file. Commands that change a served file
+use `beside`, which needs no extra, and `offline`. The other modules speak HTTP.
 """
-
-from surepick.messages import require
-
-for _module in ("fastapi", "fastapi_offline", "prometheus_client", "sqlalchemy", "uvicorn"):
-    require(_module, "serve")
-
-from surepick.service.server import serve  # noqa: E402
-
-__all__ = ["serve"]

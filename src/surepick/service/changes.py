@@ -1,6 +1,5 @@
 """What each kind of change does to a recommender."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from surepick.recommender import Recommender
-from surepick.service.log import Rating
+from surepick.service.log import Rating, digest
 
 _RATINGS = pl.Schema(
     {"user": pl.String, "item": pl.String, "rating": pl.Float64, "timestamp": pl.Float64}
@@ -23,18 +22,16 @@ _ITEMS = pl.Schema(
 _CLOCKS_DIFFER = 60  # Seconds, between replicas.
 
 
-def digest(user: str) -> str:
-    """An erasure is logged under this, so that the id itself is gone too."""
-    return hashlib.sha256(user.encode()).hexdigest()
-
-
-def erase(recommender: Recommender, digests: set[str]) -> bool:
+def erase(recommender: Recommender, bodies: Sequence[str]) -> bool:
     """Whether anyone was held."""
+    erasures = [body.partition(" ") for body in bodies]
+    digests = {hashed for hashed, _, _ in erasures}
     everyone = recommender.ratings().user_ids.values.drop_nulls().cast(pl.String)
-    erased = [user for user in everyone.to_list() if digest(user) in digests]
-    for user in erased:
-        recommender.forget(user)
-    return bool(erased)
+    users = {hashed: user for user in everyone.to_list() if (hashed := digest(user)) in digests}
+    for hashed, _, item in erasures:
+        if hashed in users and (not item or recommender.finder.item_ids.find_one(item)):
+            recommender.forget(users[hashed], item or None)
+    return bool(users)
 
 
 def describe(recommender: Recommender, rows: Sequence[dict[str, Any]]) -> None:

@@ -28,9 +28,7 @@ class Database:
         """`place` is a URL, or the path of an SQLite file."""
         url = _url(place)
         self._is_sqlite = url.drivername == "sqlite"
-        self.name = url.database if self._is_sqlite else url.set(query={}).render_as_string()
-        if self._is_sqlite:
-            _create_privately(Path(str(url.database)))
+        self.name = str(url.database) if self._is_sqlite else url.set(query={}).render_as_string()
         self._engine = sa.create_engine(
             url,
             hide_parameters=True,
@@ -40,6 +38,20 @@ class Database:
         )
         if self._is_sqlite:
             sa.event.listen(self._engine, "connect", _set_up_sqlite)
+
+    def is_missing(self) -> bool:
+        return self._is_sqlite and not Path(self.name).exists()
+
+    def create(self) -> None:
+        """SQLite would make a file that other users of the machine can read."""
+        try:
+            if self.is_missing():
+                Path(self.name).touch(0o600)
+        except OSError as error:
+            raise SurepickError(
+                f"Cannot create the database {self.name}: {error.strerror}. "
+                "Give another with --database."
+            ) from error
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -85,16 +97,6 @@ def _url(place: str) -> sa.URL:
         "--database must be an SQLite file, such as sqlite:///events.db, or a PostgreSQL "
         "database, such as postgresql://name:password@host/database."
     )
-
-
-def _create_privately(path: Path) -> None:
-    try:
-        if not path.exists():
-            path.touch(0o600)
-    except OSError as error:
-        raise SurepickError(
-            f"Cannot create the database {path}: {error.strerror}. Give another with --database."
-        ) from error
 
 
 def _set_up_sqlite(connection: Any, _: object) -> None:

@@ -29,13 +29,8 @@ _REFIT_FEWEST = 1000
 class Write:
     kind: Kind
     ratings: Sequence[Rating] = ()
-    body: str = ""
-    erased: str | None = None
+    body: str = ""  # For an erasure, the user.
     done: Future[int] = field(default_factory=Future)  # Gives its position in the log.
-
-    @classmethod
-    def erasing(cls, user: str) -> "Write":
-        return cls(Kind.ERASURE, body=changes.digest(user), erased=user)
 
 
 class Live:
@@ -127,7 +122,10 @@ class Live:
             changes.learn(tried, ratings)
         elif write.kind == Kind.ITEMS:
             changes.describe(tried, json.loads(write.body))
-        follows, entry = self.log.append(write.kind, write.body, ratings, write.erased)
+        if write.kind == Kind.ERASURE:
+            follows, entry = self.log.erase(write.body)
+        else:
+            follows, entry = self.log.append(write.kind, write.body, ratings)
         if follows != before.mark:
             self.state = caught_up(before, self.log)
         elif write.kind in (Kind.RATINGS, Kind.ITEMS):

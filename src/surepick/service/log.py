@@ -4,6 +4,7 @@ An entry's position counts the rows logged up to its end. Writers take turns, so
 the order of their positions and a reader can never pass one that is still to come.
 """
 
+import hashlib
 import secrets
 import time
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ SCHEMA_VERSION = 1
 class Kind(StrEnum):
     RATINGS = "ratings"
     ITEMS = "items"  # The body is the rows, as JSON.
-    ERASURE = "erasure"  # The body is a digest of the user's id.
+    ERASURE = "erasure"  # The body is the user's `digest`, then perhaps a space and one item.
     REFIT = "refit"
 
 
@@ -91,17 +92,22 @@ _HEAD = (
 _VERSION = sa.select(_schema.c.version)
 
 
-def next_entry(head: Mark, kind: Kind, body: str = "", rows: int = 1) -> Entry:
-    return Entry(head.position + rows, secrets.token_hex(8), kind, body, time.time())
+def digest(user: str) -> str:
+    """An erasure is logged under this, so that the id itself is gone too."""
+    return hashlib.sha256(user.encode()).hexdigest()
+
+
+def schema_version(database: Database) -> int | None:
+    with database.reading() as connection:
+        exists = sa.inspect(connection).has_table(_schema.name)
+        return connection.scalar(_VERSION) if exists else None
 
 
 class Log:
     def __init__(self, database: Database) -> None:
         self._database = database
-        with database.reading() as connection:
-            exists = sa.inspect(connection).has_table(_schema.name)
-            version = connection.scalar(_VERSION) if exists else None
-        if version is None:
+        database.create()
+        if (version := schema_version(database)) is None:
             with database.writing() as connection:
                 _tables.create_all(connection)
                 if connection.scalar(_VERSION) is None:
@@ -112,27 +118,38 @@ class Log:
                 f"this one reads up to {SCHEMA_VERSION}. Upgrade Surepick."
             )
 
-    def append(
-        self, kind: Kind, body: str, ratings: Sequence[Rating] = (), erased: str | None = None
-    ) -> tuple[Mark, Entry]:
-        """Commit an entry, and delete the rows of the user `erased`. Also gives what it follows."""
+    def append(self, kind: Kind, body: str, ratings: Sequence[Rating] = ()) -> tuple[Mark, Entry]:
+        """Commit an entry. Also gives what it follows."""
         with self._database.writing() as connection:
-            head = Mark(*connection.execute(_HEAD).first() or ())
-            entry = next_entry(head, kind, body, len(ratings) or 1)
-            connection.execute(_entries.insert(), entry._asdict())
+            head, entry = _add_entry(connection, kind, body, len(ratings) or 1)
             if ratings:
                 numbered = enumerate(ratings, head.position + 1)
                 rows = [{"position": position, **row._asdict()} for position, row in numbered]
                 connection.execute(_ratings.insert(), rows)
-            if erased is not None:
-                connection.execute(_ratings.delete().where(_ratings.c.user == erased))
-        if erased is not None:
-            self._database.scrub()
         return head, entry
+
+    def erase(self, user: str, item_names: Sequence[str] = ()) -> tuple[Mark, Entry]:
+        """Delete someone's rows: all, or those on one item, whose id leads its names."""
+        body, doomed = " ".join([digest(user), *item_names[:1]]), _ratings.c.user == user
+        if item_names:
+            doomed &= _ratings.c.item.in_(item_names)
+        same = _entries.select().where(_entries.c.kind == Kind.ERASURE, _entries.c.body == body)
+        with self._database.writing() as connection:
+            is_retry = connection.execute(same.limit(1)).first()  # Its scrub may have failed.
+            deleted = connection.execute(_ratings.delete().where(doomed)).rowcount
+            added = _add_entry(connection, Kind.ERASURE, body, 1)
+        if deleted or is_retry:
+            self._database.scrub()
+        return added
+
+    def items_of(self, user: str) -> Sequence[str]:
+        query = sa.select(_ratings.c.item).where(_ratings.c.user == user).distinct()
+        with self._database.reading() as connection:
+            return connection.scalars(query).all()
 
     def head(self) -> Mark:
         with self._database.reading() as connection:
-            return Mark(*connection.execute(_HEAD).first() or ())
+            return _head(connection)
 
     def has(self, mark: Mark) -> bool:
         query = sa.select(_entries.c.token).where(_entries.c.position == mark.position)
@@ -168,3 +185,14 @@ class Log:
         with self._database.reading() as connection:
             count, promised, realised = connection.execute(means).one()
         return count, promised, realised
+
+
+def _head(connection: sa.Connection) -> Mark:
+    return Mark(*connection.execute(_HEAD).first() or ())
+
+
+def _add_entry(connection: sa.Connection, kind: Kind, body: str, rows: int) -> tuple[Mark, Entry]:
+    head = _head(connection)
+    entry = Entry(head.position + rows, secrets.token_hex(8), kind, body, time.time())
+    connection.execute(_entries.insert(), entry._asdict())
+    return head, entry

@@ -1,28 +1,30 @@
 """The model file, which the service rewrites but never over someone else's newer one."""
 
-import glob
-import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+from filelock import Timeout
 
 from surepick.data.writing import replacing
 from surepick.messages import SurepickError
 from surepick.recommender import load
+from surepick.service.beside import lock_of, scratch_prefix
 from surepick.service.replay import State
 
 Signature = tuple[int, int, int] | None
+_TURN_SECONDS = 5
 
 
 class ModelFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._prefix = f".{path.name[:40]}.saving-"
         self._tried: Signature = None
         self._ours: Signature = None
         self._milestone: object = None
-        self._users = pl.Series(dtype=pl.String)
+        self._users, self._position = pl.Series(dtype=pl.String), 0
 
     def is_new(self) -> bool:
         return _signature(self.path) != self._tried
@@ -31,13 +33,15 @@ class ModelFile:
         self._tried = _signature(self.path)
         return State.loaded(load(self.path))
 
-    def accept(self, loaded: State) -> None:
-        """The file last loaded is now the one being served."""
-        self._ours, self._milestone = self._tried, loaded.milestone
-        self._users = _users(loaded)
+    def accept(self, state: State) -> None:
+        """The file last loaded or saved, which holds `state`, is now the one being served."""
+        self._ours, self._milestone = self._tried, state.milestone
+        self._users, self._position = _users(state), state.mark.position
 
     def forgotten_in(self, loaded: State) -> list[str]:
-        """Whom `surepick forget` took out. It blanks an id and leaves all others in place."""
+        """Whom `Recommender.forget` took out. It blanks an id and leaves all others in place."""
+        if loaded.mark.position > self._position:  # It comes from one who wrote to the log too.
+            return []
         before, after = self._users, _users(loaded)
         same_places = after.head(len(before))
         if len(after) < len(before) or (same_places != before).any():
@@ -51,29 +55,33 @@ class ModelFile:
     def lacks(self, state: State) -> bool:
         return state.milestone is not self._milestone or _signature(self.path) != self._ours
 
-    def save(self, state: State) -> None:
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keep commands from replacing the file meanwhile."""
         try:
-            folder = self.path.resolve().parent
-            with tempfile.TemporaryDirectory(prefix=self._prefix, dir=folder) as scratch:
-                self._check_unchanged()
-                written = Path(scratch, "model")
-                state.bookmarked().save(written)
-                signature = _signature(written)
-                with replacing(self.path) as aside:
-                    self._check_unchanged()
-                    written.replace(aside)
+            with lock_of(self.path).acquire(timeout=_TURN_SECONDS):
+                yield
+        except Timeout:
+            raise SurepickError(f"A command is changing {self.path}, so it must wait.") from None
         except OSError as error:
             raise SurepickError(
                 f"{self.path} could not be written: {error.strerror}. "
                 "Check the folder's permissions and free space."
             ) from error
-        self._tried = self._ours = signature
-        self._milestone, self._users = state.milestone, _users(state)
 
-    def remove_leftovers(self) -> None:
-        """A save that was killed leaves ratings where no erasure would reach them."""
-        for folder in self.path.resolve().parent.glob(f"{glob.escape(self._prefix)}*"):
-            shutil.rmtree(folder, ignore_errors=True)
+    def save(self, state: State) -> None:
+        """In a `turn`. Those who take none, such as `mv`, are looked for until the last moment."""
+        self._check_unchanged()
+        folder = self.path.resolve().parent
+        with tempfile.TemporaryDirectory(prefix=scratch_prefix(self.path), dir=folder) as scratch:
+            written = Path(scratch, "model")
+            state.bookmarked().save(written)
+            signature = _signature(written)
+            with replacing(self.path) as aside:
+                self._check_unchanged()
+                written.replace(aside)
+        self._tried = signature
+        self.accept(state)
 
     def _check_unchanged(self) -> None:
         if _signature(self.path) != self._ours:

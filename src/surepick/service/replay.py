@@ -79,7 +79,7 @@ def applied(state: State, entries: Sequence[Entry], ratings: Sequence[Rating]) -
     """What this model cannot take, such as ratings stored under another scale, is left out."""
     recommender = copy.copy(state.recommender)
     # An erasure deletes the person's earlier rows, so any of theirs that are here came after it.
-    erasures = {entry.body for entry in entries if entry.kind == Kind.ERASURE}
+    erasures = [entry.body for entry in entries if entry.kind == Kind.ERASURE]
     if erasures and changes.erase(recommender, erasures):
         state = replace(state, milestone=object())
 
@@ -112,7 +112,7 @@ def _failures(change: Callable[[Sequence[Row]], None], rows: Sequence[Row]) -> i
     try:
         if rows:
             change(rows)
-    except MemoryError:
+    except (MemoryError, OSError, ImportError):  # The machine is at fault, not the rows.
         raise
     except Exception as error:
         if len(rows) == 1:

@@ -13,6 +13,7 @@ import uvicorn
 
 from surepick.kernels import one_blas_thread
 from surepick.messages import SurepickError
+from surepick.service import beside
 from surepick.service.access import check_exposure
 from surepick.service.app import create_app
 from surepick.service.database import Database, Unavailable
@@ -34,10 +35,11 @@ def serve(
 ) -> None:
     """Serve a model file until SIGTERM or SIGINT. Changes go to `database`, or else MODEL.db."""
     check_exposure(host, api_key)
-    file = ModelFile(Path(model))
+    file = ModelFile(model)
     state = file.load()
     file.accept(state)
-    with _listening(host, port) as listener, closing(Database(database or f"{model}.db")) as store:
+    place = database or str(beside.default_database(model))
+    with _listening(host, port) as listener, closing(Database(place)) as store:
         try:
             live = Live(state, Log(store))
         except Unavailable as error:
@@ -45,7 +47,8 @@ def serve(
                 f"{error} Check {store.name}, or give another --database."
             ) from None
         del state  # It would keep the ratings of people who are erased later.
-        file.remove_leftovers()
+        beside.note_database(model, store.name)
+        beside.remove_leftovers(model)
         start_logging()
         logger.info("Loading %s, with its changes in %s.", model, store.name)
         with one_blas_thread():  # On the small problems of a request, more would only spin.

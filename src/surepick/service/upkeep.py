@@ -9,6 +9,7 @@ from dataclasses import replace
 from surepick.messages import SurepickError
 from surepick.service.database import Unavailable
 from surepick.service.live import Live, Write
+from surepick.service.log import Kind
 from surepick.service.model_file import ModelFile
 from surepick.service.refitting import RefitFailed, refitted
 from surepick.service.replay import State
@@ -44,12 +45,14 @@ class Upkeep:
         """Bring the file and the service into line. Gives what stands in the way, if anything."""
         with self.file_lock:
             try:
-                if self._file.is_new():
-                    self._reload()
-                if self._file.lacks(state := self._live.state):
+                self._reload_if_new()
+                if self._file.lacks(self._live.state):
                     if patiently and time.monotonic() < self._next_save:
                         return self.file_problem
-                    self._file.save(state)
+                    with self._file.turn():
+                        self._reload_if_new()  # We may have waited for a command.
+                        if self._file.lacks(state := self._live.state):
+                            self._file.save(state)
                 self.file_problem, self._next_save = None, 0
             except (SurepickError, Unavailable) as error:
                 if str(error) != self.file_problem:
@@ -61,12 +64,14 @@ class Upkeep:
         self._live.ready.wait()
         return not self._live.stopping.wait(_LOOK_SECONDS)
 
-    def _reload(self) -> None:
+    def _reload_if_new(self) -> None:
+        if not self._file.is_new():
+            return
         state = self._file.load()
         try:
             # Otherwise the log would bring back what was posted for them.
             for user in self._file.forgotten_in(state):
-                self._live.submit(Write.erasing(user)).result()
+                self._live.submit(Write(Kind.ERASURE, body=user)).result()
             self._live.adopt(state)
         except Unavailable:
             self._file.load_again_later()

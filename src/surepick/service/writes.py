@@ -65,7 +65,7 @@ def write_routes(app: APIRouter, live: Live, upkeep: Upkeep) -> None:
     )
     async def erase(user: PathId, response: Response, _: _NoQuery) -> Stored:
         """Erase someone from the database, the running model and the model file."""
-        answer = await stored(Write.erasing(user))
+        answer = await stored(Write(Kind.ERASURE, body=user))
         if problem := await run_in_threadpool(upkeep.settle_file):
             response.status_code = 202
             answer.reason = f"Erased, but the model file may still hold their ratings. {problem}"
