@@ -6,8 +6,10 @@ from benchmarks import sets
 from surepick import Ratings
 from surepick.data.synthetic import synthetic_ratings
 from surepick.evaluation.papers import vm_distance
-from surepick.evaluation.papers.vm_search import best_trial, held_out, own_neighbour, trial
+from surepick.evaluation.papers.vm_search import best_trial, leave_one_out, own_neighbour, trial
 from surepick.messages import SurepickError
+from surepick.models.baselines import item_based
+from surepick.models.mdistance import model as m_distance
 from surepick.models.registry import model
 from tests.models import plain_twins as plain
 
@@ -26,7 +28,9 @@ def test_each_methods_settings_give_the_errors_beside_them(ratings, tables):
     main, data = next(iter(tables.values())), ratings.interactions()
     assert main["model"].to_list() == list(vm_distance.PRINTED)
     for row in main.iter_rows(named=True):
-        errors = held_out(model(f"{row['model']}:{row['settings']}"), data).clip(1, 5) - data.values
+        errors = (
+            leave_one_out(model(f"{row['model']}:{row['settings']}"), data).clip(1, 5) - data.values
+        )
         assert row["mae"] == pytest.approx(np.abs(errors).mean())
         assert row["rmse"] == pytest.approx(np.sqrt(np.square(errors).mean()))
 
@@ -52,7 +56,7 @@ def test_movielens_is_recognised_and_a_part_of_it_is_not(shared):
 
 def test_the_diagnostic_counts_the_held_out_rating_among_its_neighbours():
     data = plain.interactions({(1, 1): 5, (1, 2): 2, (2, 1): 3, (2, 2): 4}, (1, 5))
-    assert_allclose(held_out(model("mbr:delta=4"), data), [2, 5, 4, 3])
+    assert_allclose(leave_one_out(model("mbr:delta=4"), data), [2, 5, 4, 3])
     assert_allclose(own_neighbour(model("mbr:delta=4"), data), [3.5, 3.5, 3.5, 3.5])
     assert_allclose(own_neighbour(model("vmbr-u:delta=9"), data), [4, 3, 4, 3])
     assert_allclose(own_neighbour(model("evmbr:delta=9"), data), [3.75, 3.25, 3.75, 3.25])
@@ -69,3 +73,13 @@ def test_ratings_with_no_error_to_measure_are_refused(ratings):
         vm_distance.reproduce(Ratings.build(ratings.to_polars().with_columns(rating=1.0)))
     with pytest.raises(SurepickError, match="at least 2 ratings"):
         vm_distance.reproduce(ratings.take(np.arange(1)))
+
+
+def test_a_method_that_refuses_a_long_row_is_left_out(ratings, monkeypatch, caplog):
+    monkeypatch.setattr(item_based, "LONGEST_HISTORY", 5)
+    monkeypatch.setattr(m_distance, "LONGEST_WITH_QUARTILES", 5)
+    tables = vm_distance.reproduce(ratings)
+    assert len(tables[vm_distance.METHODS]) == 9
+    assert vm_distance.QUARTILES not in tables
+    assert "slope-one compares every pair" in caplog.text
+    assert caplog.text.count("With quartiles") == 1

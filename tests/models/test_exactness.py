@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from surepick.data.rows import Rows
 from surepick.data.synthetic import synthetic_ratings
 from surepick.kernels import one_thread
+from surepick.messages import SurepickError
 from surepick.models.registry import FACTORIES, model
 from tests.models import plain_twins as plain
 
@@ -137,3 +138,27 @@ def test_every_setting_in_the_grid_changes_the_predictions(name):
     for setting, values in model(name).grid(data).items():
         ends = [fitted(f"{name}:{setting}={values[at]}", data).leave_one_out() for at in (0, -1)]
         assert not np.allclose(*ends)
+
+
+@pytest.mark.parametrize(
+    ("spec", "row", "limit"),
+    [
+        ("slope-one", "user", 35_000),
+        ("knn-pearson", "user", 35_000),
+        ("mbr:quartiles=1", "user", 100_000),
+        ("ewvmbr:quartiles=1", "item", 100_000),
+    ],
+)
+def test_a_quadratic_method_refuses_to_fit_a_long_row_but_still_updates_and_loads(spec, row, limit):
+    size, turned = limit + 2, slice(None, None, 1 if row == "user" else -1)
+    ratings = {(1, other)[turned]: 1 + other % 5 for other in range(1, limit + 1)}
+    data = plain.interactions(ratings, (1, 5), size, size)
+    known = fitted(spec, data)
+    users, items = np.array([[1], [limit + 1]], np.int32)[turned]
+    longer, change = data.edited(users, items, np.array([3.0]), np.array([np.nan]), size)
+    with pytest.raises(SurepickError, match=f"at most {limit:,}") as refusal:
+        fitted(spec, longer)
+    assert f"one {row}" in str(refusal.value)
+    updated, loaded = known.updated(longer, change), model(spec)
+    loaded.restore(updated.state(), longer)
+    assert_allclose(loaded.predict(users, items), updated.predict(users, items))

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from surepick.data.synthetic import synthetic_ratings
 from surepick.messages import SurepickError
+from surepick.models.mdistance import windows
 from surepick.models.registry import model
 from tests.models import plain_twins as plain
 
@@ -19,6 +21,11 @@ def fitted(spec, data, **chosen):
     made = model(spec, **{name: float(value) for name, value in chosen.items()})
     made.fit(data)
     return made
+
+
+def sweep_cost(cost):
+    """At 0 every row is swept, and at infinity every row is scanned."""
+    return mock.patch.dict(windows._SWEEP_COSTS, dict.fromkeys(windows._SWEEP_COSTS, cost))
 
 
 def one(fitted_model, user, item):
@@ -48,12 +55,17 @@ def test_predictions_match_the_plain_twin(name, rating_set, draws):
     if name.endswith("-u") or name.startswith("e"):
         pairs = zip(items, users, strict=True)
         sides.append([*plain.m_distance(plain.swapped(ratings), pairs, **chosen)])
-    ours = fitted(name, plain.interactions(*rating_set), **chosen).predict(users, items)
-    assert_allclose(ours, np.mean(sides, axis=0), atol=1e-8)
+    ours = fitted(name, plain.interactions(*rating_set), **chosen)
+    assert_allclose(ours.predict(users, items), np.mean(sides, axis=0), atol=1e-8)
+    scanned = ours.leave_one_out()
+    with sweep_cost(0.0):
+        assert_allclose(ours.predict(users, items), np.mean(sides, axis=0), atol=1e-8)
+        assert_allclose(ours.leave_one_out(), scanned, atol=1e-8)
 
 
 @pytest.mark.parametrize("spec", ["mbr", "vmbr-i", "wvmbr-i", "wvmbr-i:sigma=0.01"])
-def test_long_rows_match_a_dense_calculation(spec):
+@pytest.mark.parametrize("cost", [0.0, np.inf])
+def test_long_rows_match_a_dense_calculation(spec, cost):
     data = synthetic_ratings(20_000, 40, 1_500, times=False).interactions()
     table = np.full((data.n_users, data.n_items), np.nan)
     table[data.users, data.items] = data.values
@@ -73,9 +85,25 @@ def test_long_rows_match_a_dense_calculation(spec):
     if "w" in spec:
         weights = np.exp((apart.min(1, keepdims=True) - apart) / sigma**2)
 
-    ours = fitted(spec, data).predict(np.full(len(asked), user, np.int32), asked.astype(np.int32))
+    with sweep_cost(cost):
+        ours = fitted(spec, data).predict(np.full(len(asked), user), asked)
     assert len(history) > 500
     assert_allclose(ours, weights @ table[user, history] / weights.sum(1), atol=1e-8)
+
+
+@pytest.mark.parametrize("spec", ["mbr:delta=0.5", "vmbr-i", "wvmbr-i", "wmbr-i:sigma=1e-4"])
+def test_a_very_long_row_is_swept_and_the_others_are_not(spec):
+    """Each item has two ratings, so many share a mean and even `mbr` would have to scan."""
+    rng, size = np.random.default_rng(0), 60_000
+    users = np.r_[np.ones(size), rng.integers(2, 2_000, size)]
+    pairs = zip(users, np.tile(np.arange(size) + 1, 2), strict=True)
+    data = plain.interactions({pair: rng.integers(4, 6) for pair in pairs}, (1, 5), 2_000, size + 1)
+    known = fitted(spec, data)
+    with mock.patch.object(windows, "sweep", wraps=windows.sweep) as sweep:
+        together = known.predict(data.users, data.items)
+        assert [len(call.args[0]) for call in sweep.call_args_list] == [size]
+        assert_allclose(known.predict(data.users[::999], data.items[::999]), together[::999])
+        assert sweep.call_count == 1
 
 
 # Item means: 1 has 0.1, 2 has 0.4 and 3 has 0.5. In floats, 0.4 − 0.1 is more than 0.3.

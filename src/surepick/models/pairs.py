@@ -21,13 +21,17 @@ class FromRatings(BuiltIn):
     """A model whose fit is one pass over the ratings, which is as quick as reading a saved one."""
 
     def fit(self, data: Interactions) -> None:
-        raise NotImplementedError
+        """A subclass may refuse ratings here. An update or a saved model is never refused."""
+        self._learn(data)
 
     def state(self) -> State:
         return {}
 
     def restore(self, state: State, data: Interactions) -> None:
-        self.fit(data)
+        self._learn(data)
+
+    def _learn(self, data: Interactions) -> None:
+        raise NotImplementedError
 
 
 def grouped(answer: Callable[[Indices, Indices], Floats], keys: Indices, others: Indices) -> Floats:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ import polars as pl
 from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
 from surepick.evaluation.papers.vm_search import SWEEPS, Trial, best_trial, own_neighbour, trial
-from surepick.messages import SurepickError, progress, require
+from surepick.messages import SurepickError, notice, progress, require
 from surepick.models.mdistance.settings import rescaled
 
 if TYPE_CHECKING:
@@ -69,14 +70,17 @@ def reproduce(ratings: Ratings) -> dict[str, pl.DataFrame]:
     figures = _sensitivity(data, best["wvmbr-i"].settings)
     progress("Running the own-neighbour diagnostic")
     leaking = {name: best_trial(name, data, own_neighbour) for name in _FAMILY}
-    progress("Trying quartile means")
-    return {
+    tables = {
         METHODS: _comparison(best, _MEASURES, printed),
         **figures,
         LEAK: _comparison(leaking, _MEASURES[:2], printed),
         NAMED: pl.DataFrame([_at_named_settings(name, data, printed) for name in _FAMILY[1:]]),
-        QUARTILES: pl.DataFrame([_with_quartiles(name, best[name], data) for name in _FAMILY]),
     }
+    progress("Trying quartile means")
+    with _left_out_if_refused():
+        rows = [_with_quartiles(name, best[name], data) for name in _FAMILY]
+        tables[QUARTILES] = pl.DataFrame(rows)
+    return tables
 
 
 def best_trials(data: Interactions) -> dict[str, Trial]:
@@ -84,8 +88,9 @@ def best_trials(data: Interactions) -> dict[str, Trial]:
     best = {}
     for name in PRINTED:
         progress(f"Searching the settings of {name}")
-        # Timed anew, with nothing left to compile and nothing cached on the data.
-        best[name] = trial(name, best_trial(name, data).settings, replace(data))
+        with _left_out_if_refused():
+            # Timed anew, with nothing left to compile and nothing cached on the data.
+            best[name] = trial(name, best_trial(name, data).settings, replace(data))
     return best
 
 
@@ -105,6 +110,15 @@ def draw(tables: Mapping[str, pl.DataFrame]) -> Figure:
     figure.axes[1].set_ylim(bottom=0)
     figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+@contextmanager
+def _left_out_if_refused() -> Iterator[None]:
+    """Some methods refuse a very long row, which should not cost the results of the others."""
+    try:
+        yield
+    except SurepickError as error:
+        notice(f"Left out of the tables: {error}")
 
 
 def _is_movielens_100k(ratings: Ratings) -> bool:

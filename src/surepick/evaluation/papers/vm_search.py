@@ -10,12 +10,11 @@ import numpy as np
 
 from surepick.arrays import Floats
 from surepick.data.interactions import Interactions
+from surepick.data.rows import Rows
 from surepick.models.mdistance.ensemble import Ensemble
-from surepick.models.mdistance.model import ItemSide
-from surepick.models.mdistance.profiles import Tally, fill_blanks
+from surepick.models.mdistance.model import ItemSide, held_out
 from surepick.models.mdistance.settings import rescaled
-from surepick.models.mdistance.windows import average_neighbours
-from surepick.models.pairs import in_runs, in_user_order, mean_without
+from surepick.models.pairs import in_user_order
 from surepick.models.registry import model
 
 # A model's predictions of `data.values`.
@@ -40,7 +39,7 @@ class Trial(NamedTuple):
         return ",".join(f"{name}={value:.3g}" for name, value in self.settings.items())
 
 
-def held_out(unfitted: Any, data: Interactions) -> Floats:
+def leave_one_out(unfitted: Any, data: Interactions) -> Floats:
     unfitted.fit(data)
     predictions: Floats = unfitted.leave_one_out()
     return predictions
@@ -53,18 +52,8 @@ def own_neighbour(unfitted: Any, data: Interactions) -> Floats:
     """
     rule = unfitted.chosen.rule(data.scale)
 
-    def leaking(table: Any, n_targets: int) -> Floats:
-        tally = Tally(table.ids, table.values, n_targets, rule)
-        profiles, probes = tally.profiles(), tally.profiles_without(table.ids, table.values)
-        fill_blanks(probes, lambda blank: mean_without(data, table.values[blank]), rule)
-        rows, nobody, answers = table.owners(), np.zeros_like(table.ids), np.empty(len(probes))
-
-        def work(block: slice) -> None:
-            queries = rows[block], probes[block], nobody[block]
-            average_neighbours(table, profiles, *queries, rule, answers[block])
-
-        in_runs(work, rows, 16_384)
-        return answers
+    def leaking(table: Rows, n_targets: int) -> Floats:
+        return held_out(data, table, n_targets, rule, excluded=np.zeros_like(table.ids))
 
     sides = []
     if isinstance(unfitted, ItemSide | Ensemble):
@@ -76,7 +65,7 @@ def own_neighbour(unfitted: Any, data: Interactions) -> Floats:
 
 
 def trial(
-    name: str, settings: Mapping[str, Any], data: Interactions, procedure: Procedure = held_out
+    name: str, settings: Mapping[str, Any], data: Interactions, procedure: Procedure = leave_one_out
 ) -> Trial:
     start = time.perf_counter()
     predictions = procedure(model(name, **settings), data)
@@ -85,7 +74,7 @@ def trial(
     return Trial(np.abs(errors).mean(), np.sqrt(np.square(errors).mean()), seconds, settings)
 
 
-def best_trial(name: str, data: Interactions, procedure: Procedure = held_out) -> Trial:
+def best_trial(name: str, data: Interactions, procedure: Procedure = leave_one_out) -> Trial:
     """The least MAE found by sweeping one setting at a time until none helps."""
     unfitted: Any = model(name)
     sweeps = dict(unfitted.grid(data))

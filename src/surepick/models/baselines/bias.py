@@ -26,10 +26,6 @@ class Bias(FromRatings):
         check_positive(item_damping=item_damping, user_damping=user_damping)
         self.item_damping, self.user_damping = float(item_damping), float(user_damping)
 
-    def fit(self, data: Interactions) -> None:
-        self._data, self._rows = data, data.by_user
-        self._tallies = _tallies(data.items, data.values, data.n_items)
-
     def predict(self, users: Indices, items: Indices) -> Floats:
         return grouped(self._answer, users, items)
 
@@ -78,6 +74,10 @@ class Bias(FromRatings):
 
     def grid(self, data: Interactions) -> dict[str, list[float]]:
         return {name: [1.0, 3.0, 10.0, 25.0] for name in ("item_damping", "user_damping")}
+
+    def _learn(self, data: Interactions) -> None:
+        self._data, self._rows = data, data.by_user
+        self._tallies = _tallies(data.items, data.values, data.n_items)
 
     def _item_means(self, items: Array) -> Floats:
         counts, sums = self._tallies[items].T

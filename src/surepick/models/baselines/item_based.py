@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Singles
+from surepick.arrays import Floats, Indices, Singles, one
 from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import ABSENT
+from surepick.messages import SurepickError
 from surepick.models.baselines.votes import COSINE, PEARSON, SLOPE_ONE, Ballot, Tables, vote
 from surepick.models.pairs import (
     LARGE_BATCH,
@@ -20,8 +21,9 @@ from surepick.models.pairs import (
     in_user_order,
     mean_without,
 )
-from surepick.models.protocol import Explanation
+from surepick.models.protocol import Explanation, name_of
 
+LONGEST_HISTORY = 35_000
 _BLOCK = 8_192
 
 
@@ -40,7 +42,13 @@ class ItemBased(FromRatings):
         self._choices = method, min(k, most), min(min_support, most)
 
     def fit(self, data: Interactions) -> None:
-        self._data, self._rows = data, data.by_user
+        if data.by_user.counts.max() > LONGEST_HISTORY:
+            raise SurepickError(
+                f"The model {name_of(self)} compares every pair of a user's items, so it takes at "
+                f"most {LONGEST_HISTORY:,} ratings from one user, and someone has more. "
+                "Leave such users out, or choose another model, such as blend or ewvmbr."
+            )
+        self._learn(data)
 
     def predict(self, users: Indices, items: Indices) -> Floats:
         return grouped(self._answer, items, users)
@@ -59,7 +67,7 @@ class ItemBased(FromRatings):
 
     def explain(self, user: int, item: int) -> Explanation:
         """From the user's mean, each of their ratings pulls towards its vote."""
-        users, items = np.array([user], np.int32), np.array([item], np.int32)
+        users, items = one(user), one(item)
         tables, askers = self._tables(users)
         answer = np.empty(1)
         weights, opinions = vote(tables, self._ballot(), items, askers, ABSENT, answer)
@@ -75,8 +83,11 @@ class ItemBased(FromRatings):
 
     def updated(self, data: Interactions, change: Change) -> Self:
         model = copy(self)
-        model.fit(data)
+        model._learn(data)
         return model
+
+    def _learn(self, data: Interactions) -> None:
+        self._data, self._rows = data, data.by_user
 
     def _answer(self, items: Indices, users: Indices) -> Floats:
         answers = self._votes(items, users, ABSENT)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Offsets, Singles
+from surepick.arrays import Floats, Indices, Offsets, Singles, one
 from surepick.data.interactions import Change, Interactions
 from surepick.messages import SurepickError
 from surepick.models.hcf.conformal import ANY_SCORE
@@ -96,7 +96,7 @@ class ContentFilter(BuiltIn):
         return np.full(len(users), ANY_SCORE)
 
     def _profile(self, user: int) -> Indices:
-        profiles = self.profiles(np.array([user], np.int32))
+        profiles = self.profiles(one(user))
         return profiles.tags[0, : profiles.sizes[0]]
 
     def _tags_of(self, item: int) -> Indices:

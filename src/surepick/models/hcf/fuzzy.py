@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Offsets
+from surepick.arrays import Array, Floats, Indices, Offsets, stable_order
 from surepick.data.interactions import Change, Interactions
 from surepick.kernels import in_blocks
 from surepick.messages import SurepickError
@@ -158,7 +158,7 @@ class Fuzzy(ContentFilter):
         work: Callable[[Indices, Profiles, Indices, Indices], Floats],
     ) -> Floats:
         """`work(distinct users, their profiles, each pair's row, its item)`, in blocks of pairs."""
-        order, result = users.argsort(kind="stable"), np.empty(len(users))
+        order, result = stable_order(users), np.empty(len(users))
 
         def block(start: int, stop: int) -> None:
             pairs = order[start:stop]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Singles
+from surepick.arrays import Array, Floats, Indices, Singles, one
 from surepick.data.interactions import Change, Interactions
 from surepick.models.mdistance.model import ItemSide, UserSide
 from surepick.models.mdistance.settings import Settings
@@ -21,9 +21,9 @@ class Ensemble(BuiltIn):
 
     def __init__(self, chosen: Settings) -> None:
         self.chosen = chosen
+        self._item_side, self._user_side = ItemSide(chosen), UserSide(chosen)
 
     def fit(self, data: Interactions) -> None:
-        self._item_side, self._user_side = ItemSide(self.chosen), UserSide(self.chosen)
         self._item_side.fit(data)
         self._user_side.fit(data)
         self.item_share = 0.5
@@ -53,7 +53,7 @@ class Ensemble(BuiltIn):
     def explain(self, user: int, item: int) -> Explanation:
         """What other people's ratings contribute is part of the baseline."""
         own = self._item_side.explain(user, item)
-        others = self._user_side.predict(np.array([user], np.int32), np.array([item], np.int32))
+        others = self._user_side.predict(one(user), one(item))
         baseline = self._mixed(np.array([own.baseline]), others).item()
         return Explanation(baseline, own.items, self.item_share * own.item_effects)
 
@@ -65,15 +65,17 @@ class Ensemble(BuiltIn):
         return self._with(*sides)
 
     def refit(self, data: Interactions) -> Self:
-        model = copy(self)
-        model.restore(self.state(), data)
+        model = self._with(ItemSide(self.chosen), UserSide(self.chosen))
+        model.fit(data)
+        model.item_share = self.item_share
         return model
 
     def state(self) -> State:
         return {"item_share": self.item_share}
 
     def restore(self, state: State, data: Interactions) -> None:
-        self.fit(data)
+        self._item_side.restore({}, data)
+        self._user_side.restore({}, data)
         self.item_share = float(state["item_share"])
 
     def grid(self, data: Interactions) -> dict[str, list[float]]:

@@ -14,8 +14,9 @@ import numpy as np
 from surepick.arrays import Floats, Indices, Singles, padded
 from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import Rows
+from surepick.messages import SurepickError
 from surepick.models.mdistance.profiles import Tally, fill_blanks
-from surepick.models.mdistance.settings import Settings
+from surepick.models.mdistance.settings import Rule, Settings
 from surepick.models.mdistance.windows import average_neighbours, weigh
 from surepick.models.pairs import (
     LARGE_BATCH,
@@ -27,6 +28,7 @@ from surepick.models.pairs import (
 )
 from surepick.models.protocol import Explanation
 
+LONGEST_WITH_QUARTILES = 100_000
 _BLOCK = 32_768
 
 
@@ -36,8 +38,19 @@ class MDistance(FromRatings):
     With none, the target's mean. A target with no ratings has the global mean and no variance.
     """
 
+    _row_is: str
+
     def __init__(self, chosen: Settings) -> None:
         self.chosen = chosen
+
+    def fit(self, data: Interactions) -> None:
+        self._learn(data)
+        if self._rule.quartiles and self._rows.counts.max() > LONGEST_WITH_QUARTILES:
+            raise SurepickError(
+                f"With quartiles, every pair of one {self._row_is}'s ratings is compared, so each "
+                f"{self._row_is} may have at most {LONGEST_WITH_QUARTILES:,}, and one has more. "
+                "Leave the setting quartiles out."
+            )
 
     def grid(self, data: Interactions) -> dict[str, list[float]]:
         return self.chosen.grid(data.scale)
@@ -52,7 +65,7 @@ class MDistance(FromRatings):
     def _revised(self, data: Interactions, rows: Rows, by_target: Rows, touched: Indices) -> Self:
         model = copy(self)
         if data.scale != self._data.scale:
-            model.fit(data)
+            model._learn(data)
             return model
         model._data, model._rows = data, rows
         model._profiles = padded(self._profiles, by_target.n_rows, np.nan)
@@ -85,27 +98,14 @@ class MDistance(FromRatings):
         pairs = np.repeat(rows, len(targets)), np.tile(targets, len(rows))
         return self._answer(*pairs).reshape(len(rows), len(targets)).astype(np.float32)
 
-    def _held_out(self) -> Floats:
-        """Leave-one-out in the order of the rows. A rating is in no profile but its target's."""
-        table = self._rows.packed()
-        tally = Tally(table.ids, table.values, len(self._profiles), self._rule)
-        rows, answers = table.owners(), np.empty(len(table.ids))
-
-        def work(block: slice) -> None:
-            targets, values, found = table.ids[block], table.values[block], answers[block]
-            probes = tally.profiles_without(targets, values)
-            fill_blanks(probes, lambda blank: mean_without(self._data, values[blank]), self._rule)
-            average_neighbours(
-                table, self._profiles, rows[block], probes, targets, self._rule, found
-            )
-
-        in_runs(work, rows, _BLOCK)
-        return answers
-
 
 class ItemSide(MDistance):
-    def fit(self, data: Interactions) -> None:
+    _row_is = "user"
+
+    def _learn(self, data: Interactions) -> None:
         self._start(data, data.by_user, data.items, data.n_items)
+        if data.by_user.counts.max() > _BLOCK:  # Small batches would each scan that row.
+            self.pairs_at_once = LARGE_BATCH
 
     def predict(self, users: Indices, items: Indices) -> Floats:
         return grouped(self._answer, users, items)
@@ -114,7 +114,8 @@ class ItemSide(MDistance):
         return self._answer_all(users, np.arange(self._data.n_items, dtype=np.int32))
 
     def leave_one_out(self) -> Floats:
-        return self._held_out()
+        table = self._rows.packed()
+        return held_out(self._data, table, self._data.n_items, self._rule, table.ids)
 
     def updated(self, data: Interactions, change: Change) -> Self:
         return self._revised(data, data.by_user, data.by_item, change.items)
@@ -141,8 +142,9 @@ class UserSide(MDistance):
     """It averages other people's ratings, so it has none of the user's own to `explain` by."""
 
     pairs_at_once = LARGE_BATCH
+    _row_is = "item"
 
-    def fit(self, data: Interactions) -> None:
+    def _learn(self, data: Interactions) -> None:
         self._start(data, data.by_item, data.users, data.n_users)
 
     def predict(self, users: Indices, items: Indices) -> Floats:
@@ -152,7 +154,8 @@ class UserSide(MDistance):
         return self._answer_all(np.arange(self._data.n_items, dtype=np.int32), users).T.copy()
 
     def leave_one_out(self) -> Floats:
-        return in_user_order(self._data, self._held_out())
+        data, table = self._data, self._rows.packed()
+        return in_user_order(data, held_out(data, table, data.n_users, self._rule, table.ids))
 
     def updated(self, data: Interactions, change: Change) -> Self:
         return self._revised(data, data.by_item, data.by_user, change.users)
@@ -161,3 +164,24 @@ class UserSide(MDistance):
         model = copy(self)
         model._strangers = self._tally(people.by_user).profiles()
         return model
+
+
+def held_out(
+    data: Interactions, table: Rows, n_targets: int, rule: Rule, excluded: Indices
+) -> Floats:
+    """Each rating of a packed `table`, from its row less `excluded` and its target's other ratings.
+
+    A rating is in no profile but its target's, so excluding that target is leave-one-out.
+    """
+    tally = Tally(table.ids, table.values, n_targets, rule)
+    profiles, rows, answers = tally.profiles(), table.owners(), np.empty(len(table.ids))
+
+    def work(block: slice) -> None:
+        values = table.values[block]
+        probes = tally.profiles_without(table.ids[block], values)
+        fill_blanks(probes, lambda blank: mean_without(data, values[blank]), rule)
+        queries = rows[block], probes, excluded[block]
+        average_neighbours(table, profiles, *queries, rule, answers[block])
+
+    in_runs(work, rows, _BLOCK)
+    return answers

@@ -11,6 +11,7 @@ from surepick.models.pairs import check_positive
 
 # How a window of neighbours is averaged, fastest first: see `windows`.
 PREFIX, FACTORED, DIRECT = range(3)
+NEGLIGIBLE = 40  # A weight of exp(-40) beside one of 1 is lost in rounding.
 
 _ROUNDING = 1e-12
 # Beyond these, exp(sharpness × distance) overflows, or is too flat to tell distances apart.

@@ -1,7 +1,8 @@
 """Kernels that average the ratings in one row whose profiles lie near a probe.
 
 A row is a user's items or an item's users. It is dealt into narrow buckets by mean, which takes
-linear time and makes a query's neighbours one window of it, found with no search.
+linear time and makes a query's neighbours one window of it, found with no search. Where scanning
+all the windows would be quadratic, the row is swept instead: see `sweeps`.
 """
 
 from __future__ import annotations
@@ -14,12 +15,14 @@ import numpy as np
 from surepick.arrays import Floats, Indices
 from surepick.data.rows import Rows
 from surepick.kernels import kernel, vector_kernel
-from surepick.models.mdistance.settings import FACTORED, PREFIX, Rule
+from surepick.models.mdistance.settings import DIRECT, FACTORED, NEGLIGIBLE, PREFIX, Rule
+from surepick.models.mdistance.sweeps import sweep
 
 _BUCKETS_PER_ENTRY = 2
 _STRIDE = 32  # Scans are padded to a multiple of this, so that all of it is vector instructions.
 _GLANCE = 4
-_NEGLIGIBLE = 40  # A weight of exp(-40) beside one of 1 is lost in rounding.
+# By method: how many entries are scanned in the time that a sweep spends on one entry or query.
+_SWEEP_COSTS = {PREFIX: 8000.0, FACTORED: 8000.0, DIRECT: 800.0}
 
 # The columns of `windows`. The first bucket ends at INNER_START and the last begins at INNER_STOP.
 START, INNER_START, INNER_STOP, STOP, OWN = range(5)
@@ -35,7 +38,6 @@ class Dealt(NamedTuple):
     density: float  # Buckets to one unit of the scale.
 
 
-@kernel
 def average_neighbours(
     table: Rows,
     profiles: Floats,
@@ -46,7 +48,26 @@ def average_neighbours(
     answers: Floats,
 ) -> None:
     """Each query has a row, a probe and an id to ignore. With no neighbour, its probe's mean."""
-    first = 0
+    budget = math.inf if rule.quartiles else _SWEEP_COSTS[rule.method]  # A sweep needs a plane.
+    for first, stop in _scan(table, profiles, rows, probes, excluded, rule, budget, answers):
+        run, row = slice(first, stop), table.span(rows[first])
+        own = table.positions(rows[run], excluded[run]) - row.start
+        answers[run] = sweep(profiles[table.ids[row]], table.values[row], probes[run], own, rule)
+
+
+@kernel
+def _scan(
+    table: Rows,
+    profiles: Floats,
+    rows: Indices,
+    probes: Floats,
+    excluded: Indices,
+    rule: Rule,
+    budget: float,
+    answers: Floats,
+) -> list[tuple[int, int]]:
+    """Answer each run of queries on one row, but for the runs returned, which are over budget."""
+    first, passed_over = 0, []
     while first < len(rows):
         stop = first + 1
         while stop < len(rows) and rows[stop] == rows[first]:
@@ -55,13 +76,28 @@ def average_neighbours(
         ids, asked, found = table.ids[begin:end], probes[first:stop], answers[first:stop]
         dealt = _deal(ids, table.values[begin:end], profiles, rule.span)
         windows = _windows(dealt, ids, asked, excluded[first:stop], rule.reach)
-        if rule.method == PREFIX:
+        allowed = budget * (len(ids) + len(asked))
+        if len(ids) * len(asked) > allowed and _scanned(windows, rule) > allowed:
+            passed_over.append((first, stop))
+        elif rule.method == PREFIX:
             _by_prefix_sums(dealt, windows, asked, rule, found)
         elif rule.method == FACTORED:
             _by_factored_weights(dealt, windows, asked, rule, found)
         else:
             _by_direct_weights(dealt, windows, asked, rule, found)
         first = stop
+    return passed_over
+
+
+@kernel
+def _scanned(windows: Indices, rule: Rule) -> int:
+    """How many entries a scan would look at. Equal means can make even one bucket long."""
+    count = 0
+    for window in windows:
+        count += window[STOP] - window[START]
+        if rule.method == PREFIX:
+            count -= window[INNER_STOP] - window[INNER_START]
+    return count
 
 
 @kernel
@@ -236,5 +272,5 @@ def weigh(
     for place in range(len(weights)):
         excess = weights[place] - nearest
         exponent = excess * rule.sharpness if excess > rule.rounding else 0.0
-        counts = weights[place] <= rule.reach and exponent < _NEGLIGIBLE
+        counts = weights[place] <= rule.reach and exponent < NEGLIGIBLE
         weights[place] = math.exp(-exponent) if counts else 0.0

@@ -1,0 +1,1 @@
+"""The two papers, worked through again on any ratings."""
