@@ -24,6 +24,7 @@ class ContentFilter(BuiltIn):
     The profile is the `k` tags met most often, or one for a history of under `sparse_below` items.
     """
 
+    why_short = "It lists only items that have one of the user's most frequent tags."
     _damping = 0
     _grades = Grades(np.zeros((1, 1), np.int64), np.zeros((1, 1), np.int64), False)
 

@@ -32,6 +32,10 @@ class Fuzzy(ContentFilter):
     """
 
     path_settings = ("rules",)
+    caveat = (
+        "This model's `predicted` is the paper's rating from tags alone, and often lies outside "
+        "`low` to `high`. Go by those and `p_like`, which are calibrated on your ratings."
+    )
     _damping = 5  # Most of a list is tied, and one lone top mark should not head it.
     _least_listed = 0.0  # A share of the scale.
 
@@ -177,6 +181,11 @@ class FuzzyConformal(Fuzzy):
     A rated item scores |rating − fuzzy rating|, and a candidate |its mean − fuzzy rating|.
     """
 
+    why_short = (
+        "It lists only highly rated items with a p_value above epsilon, and the built-in rules "
+        "rate an item with many tags highly only if it has two of the user's most frequent ones. "
+        "For longer lists, raise k, lower epsilon, or use the model fuzzy."
+    )
     _least_listed = 0.5
 
     def __init__(
