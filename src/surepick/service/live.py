@@ -15,7 +15,7 @@ from surepick.recommender import Recommender
 from surepick.service import changes
 from surepick.service.database import Unavailable
 from surepick.service.log import Kind, Log, Rating
-from surepick.service.replay import State, applied, caught_up
+from surepick.service.replay import State, caught_up
 from surepick.service.reporting import described, logger
 
 _POLL_SECONDS = 0.2
@@ -37,7 +37,8 @@ class Live:
     def __init__(self, state: State, log: Log) -> None:
         self.state, self.log = state, log
         self.ready, self.stopping = threading.Event(), threading.Event()
-        self.database_up, self._unreadable = True, False
+        self.database_up = True
+        self._unreadable = False  # Whether the last attempt to read the log failed.
         self._writes: queue.Queue[Write] = queue.Queue(_MOST_WAITING)
         self._changing = threading.Lock()
         self._refit_every = _REFIT_FEWEST
@@ -116,22 +117,25 @@ class Live:
     def _store(self, write: Write) -> int:
         """A change is tried on a copy first, so that the log gets only what the model accepts."""
         before, ratings = self.state, write.ratings
-        tried = copy.copy(before.recommender)
+        tried, milestone = copy.copy(before.recommender), before.milestone
         if write.kind == Kind.RATINGS:
             ratings = changes.with_promises(tried, changes.outdating(tried, ratings))
             changes.learn(tried, ratings)
         elif write.kind == Kind.ITEMS:
             changes.describe(tried, json.loads(write.body))
+        elif write.kind == Kind.ERASURE and changes.user_ids(tried).find_one(write.body):
+            tried.forget(write.body)
+            milestone = object()
+
         if write.kind == Kind.ERASURE:
             follows, entry = self.log.erase(write.body)
         else:
             follows, entry = self.log.append(write.kind, write.body, ratings)
         if follows != before.mark:
             self.state = caught_up(before, self.log)
-        elif write.kind in (Kind.RATINGS, Kind.ITEMS):
-            self.state = replace(before, recommender=tried, mark=entry.mark)
         else:
-            self.state = applied(before, [entry], ())
+            after = replace(before, recommender=tried, mark=entry.mark, milestone=milestone)
+            self.state = after.asking_refit(entry.position) if write.kind == Kind.REFIT else after
         return entry.position
 
     def _follow(self) -> None:

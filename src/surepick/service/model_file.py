@@ -12,6 +12,7 @@ from surepick.data.writing import replacing
 from surepick.messages import SurepickError
 from surepick.recommender import load
 from surepick.service.beside import lock_of, scratch_prefix
+from surepick.service.changes import user_ids
 from surepick.service.replay import State
 
 Signature = tuple[int, int, int] | None
@@ -42,7 +43,7 @@ class ModelFile:
         """Whom `Recommender.forget` took out. It blanks an id and leaves all others in place."""
         if loaded.mark.position > self._position:  # It comes from one who wrote to the log too.
             return []
-        before, after = self._users, _users(loaded)
+        before, after = self._users.cast(pl.String), _users(loaded).cast(pl.String)
         same_places = after.head(len(before))
         if len(after) < len(before) or (same_places != before).any():
             return []
@@ -92,7 +93,7 @@ class ModelFile:
 
 
 def _users(state: State) -> pl.Series:
-    return state.recommender.ratings().user_ids.values.cast(pl.String)
+    return user_ids(state.recommender).values
 
 
 def _signature(path: Path) -> Signature:

@@ -71,11 +71,11 @@ def caught_up(state: State, log: Log) -> State:
         for start in range(0, len(entries), size):
             group = entries[start : start + size]
             positions = range(state.mark.position + 1, group[-1].position + 1)
-            state = applied(state, group, [ratings[at] for at in positions if at in ratings])
+            state = _applied(state, group, [ratings[at] for at in positions if at in ratings])
     return state
 
 
-def applied(state: State, entries: Sequence[Entry], ratings: Sequence[Rating]) -> State:
+def _applied(state: State, entries: Sequence[Entry], ratings: Sequence[Rating]) -> State:
     """What this model cannot take, such as ratings stored under another scale, is left out."""
     recommender = copy.copy(state.recommender)
     # An erasure deletes the person's earlier rows, so any of theirs that are here came after it.

@@ -112,7 +112,7 @@ def _run(live: Live, upkeep: Upkeep, listener: socket.socket, api_key: str | Non
     server.run([listener])
     live.stopping.set()
     writer.join(_STOP_SECONDS)
-    upkeep.file_lock.acquire(timeout=_STOP_SECONDS)
+    upkeep.settling.acquire(timeout=_STOP_SECONDS)
     if crashed.is_set():
         raise SystemExit(1)
     logger.info("Stopped.")

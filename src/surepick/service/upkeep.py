@@ -22,7 +22,7 @@ _RETRY_SECONDS = 30
 class Upkeep:
     def __init__(self, live: Live, file: ModelFile) -> None:
         self._live, self._file = live, file
-        self.file_lock = threading.Lock()
+        self.settling = threading.Lock()
         self.refits = Counter({"done": 0, "failed": 0})
         self.refitting = False
         self.file_problem: str | None = None
@@ -43,7 +43,7 @@ class Upkeep:
 
     def settle_file(self, patiently: bool = False) -> str | None:
         """Bring the file and the service into line. Gives what stands in the way, if anything."""
-        with self.file_lock:
+        with self.settling:
             try:
                 self._reload_if_new()
                 if self._file.lacks(self._live.state):
