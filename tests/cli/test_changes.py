@@ -26,6 +26,7 @@ def test_fit_passes_its_options_on(command):
 def test_fit_on_views_alone(command):
     assert "3 views" in command("fit --seen pairs.csv -o new").err
     assert command.rows("recommend new --user 1")["item"].to_list() == [9]
+    assert command("recommend new --user 1").out.split()[:4] == ["user", "rank", "item", "basis"]
 
 
 def test_columns_and_queries_reach_every_reader(command, folder):
@@ -46,7 +47,8 @@ def test_update_then_forget(command, folder):
     (folder / "new.csv").write_text("user,item,rating\nann,1,5\nann,201,2\n")
     (folder / "seen.csv").write_text("user,item\nann,3\n")
     (folder / "items.csv").write_text("item,title\n201,Fresh\n")
-    command("update m new.csv --seen seen.csv --items items.csv")
+    said = command("update m new.csv --seen seen.csv --items items.csv").err
+    assert said.endswith("(+2), users 201 (+1), seen 1 (+1), catalogue 201 (+1).\n")
     assert held("ann") == [(1, 5), (201, 2), (3, None)]
     command("forget m ann --item Fresh")
     assert held("ann") == [(1, 5), (3, None)]

@@ -25,6 +25,15 @@ for words in [], ["--help"], ["--version"], *([name, "--help"] for name in names
 assert not {"numba", "polars", "numpy"} & set(sys.modules)
 """
 
+ONE_LIST = """
+import sys
+from surepick.cli import run
+
+assert run("recommend m --user 1".split()) == 0
+assert "scipy.linalg" not in sys.modules
+import scipy.linalg.cython_blas
+"""
+
 EVERY_VERB = """
 import json
 from surepick.cli import run
@@ -81,6 +90,10 @@ def test_a_second_process_compiles_nothing_and_kernels_have_one_signature(folder
     assert [name for name, (_, compiled) in facts.items() if compiled] == []
     assert [name for name, (signatures, _) in facts.items() if signatures > 1] == []
     assert "Compiling" not in said
+
+
+def test_a_list_does_without_scipys_blas_and_leaves_it_for_others(folder):
+    python("-c", ONE_LIST)
 
 
 def test_a_narrow_encoding_loses_no_title(command, folder):

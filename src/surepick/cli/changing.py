@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import surepick
 from surepick.cli import files
+from surepick.cli.loading import load
 from surepick.cli.terminal import say
 from surepick.messages import SurepickError, require
 
@@ -34,13 +35,24 @@ def changing(
     written = Path(target).expanduser()
     served = written if database_of(written) else Path(model)
     with files.turn_at(target), _log_of(served, database) as log:
-        change = Change(surepick.load(model))
+        change = Change(load(model))
         if log is not None:
             change.recommender = log.levelled(change.recommender)
             change.log = log if served.resolve() == written.resolve() else None
+        before = _counts(change.recommender)
         yield change
         change.recommender.save(target)
-    say(f"Saved {target}.")
+    counts = [
+        f"{name} {count:,} ({count - before[name]:+,})"
+        for name, count in _counts(change.recommender).items()
+        if count != before[name]
+    ]
+    say(f"Saved {target}. Now held: {', '.join(counts)}." if counts else f"Saved {target}.")
+
+
+def _counts(recommender: surepick.Recommender) -> dict[str, int]:
+    facts = recommender.info().row(0, named=True)
+    return {name: facts[name] for name in ("ratings", "users", "seen", "catalogue", "feedback")}
 
 
 @contextmanager

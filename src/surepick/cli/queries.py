@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-import surepick
 from surepick.cli import options as shared
+from surepick.cli.loading import load
 from surepick.cli.options import option, source
 from surepick.cli.output import Destination
 from surepick.messages import SurepickError
@@ -47,7 +47,7 @@ def recommend(
     if cluster is not None and not everyone:
         raise SurepickError("--cluster makes lists for everyone. Add --all, or leave it out.")
     destination = Destination.checked(format, output, model, history, only, exclude)
-    recommender = surepick.load(model)
+    recommender = load(model)
     options = shared.given(
         tags=tags, only=only, exclude=exclude, rank_by=rank_by, fill=fill, coverage=coverage
     )
@@ -71,7 +71,7 @@ def predict(
     """Predict ratings, each with its interval and chance of liking."""
     destination = Destination.checked(format, output, model, pairs, history)
     asked, own = _sources(pairs, history)
-    destination.write(surepick.load(model).predict(asked, coverage, history=own))
+    destination.write(load(model).predict(asked, coverage, history=own))
 
 
 def distribution(
@@ -84,7 +84,7 @@ def distribution(
     """Give the probability of every possible rating."""
     destination = Destination.checked(format, output, model, pairs, history)
     asked, own = _sources(pairs, history)
-    destination.write(surepick.load(model).distribution(asked, history=own))
+    destination.write(load(model).distribution(asked, history=own))
 
 
 def explain(
@@ -104,7 +104,7 @@ def explain(
             "Give USER ITEM, or ITEM with --history. Put a title with spaces in quotes."
         )
     destination = Destination.checked(format, output, model, history)
-    destination.write(surepick.load(model).explain(*names, history=source(history), n=n))
+    destination.write(load(model).explain(*names, history=source(history), n=n))
 
 
 def similar(
@@ -119,7 +119,7 @@ def similar(
 ) -> None:
     """List the items most like one item."""
     destination = Destination.checked(format, output, model, only, exclude)
-    destination.write(surepick.load(model).similar(item, n, tags=tags, only=only, exclude=exclude))
+    destination.write(load(model).similar(item, n, tags=tags, only=only, exclude=exclude))
 
 
 def search(
@@ -131,7 +131,7 @@ def search(
 ) -> None:
     """Find items by title."""
     destination = Destination.checked(format, output, model)
-    destination.write(surepick.load(model).search(text, n))
+    destination.write(load(model).search(text, n))
 
 
 def history(
@@ -142,7 +142,7 @@ def history(
 ) -> None:
     """Show all that a model holds on someone."""
     destination = Destination.checked(format, output, model)
-    destination.write(surepick.load(model).history(user))
+    destination.write(load(model).history(user))
 
 
 def _sources(pairs: str, history: str | None) -> tuple[Any, Any]:

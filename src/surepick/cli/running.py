@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NoReturn
 
@@ -16,6 +18,7 @@ from surepick.cli.app import app
 from surepick.cli.terminal import notices_shown, say
 from surepick.messages import SurepickError
 
+_CRASHED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
@@ -26,15 +29,15 @@ def main() -> NoReturn:
     sys.unraisablehook = _stop_if_interrupted
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a title's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Loading the libraries makes many lasting objects. Searching them for garbage, now and again
-    # at exit, would take a third of a short command's time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More are slow to start, and we use ours.
+    # Loading the libraries makes many lasting objects. Searching them for garbage, and taking them
+    # apart at the end, would be a third of a short command's time. Their exit handlers still run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = _CRASHED
+    atexit.register(lambda: os._exit(code))
     code = run(sys.argv[1:])
-    gc.freeze()
-    try:
+    with suppress(OSError):  # `run` has dealt with it.
         sys.stdout.flush()
-    except OSError:  # `run` has dealt with it, but Python would flush again and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
 
 

@@ -7,6 +7,7 @@ from typer import Argument
 import surepick
 from surepick.cli import files
 from surepick.cli import options as shared
+from surepick.cli.loading import load
 from surepick.cli.options import OUTPUT, given, option
 from surepick.cli.output import Destination
 from surepick.cli.terminal import progress_shown
@@ -35,7 +36,7 @@ def info(
     if is_model_file(file) or file.endswith(".surepick"):
         if any((items, seen, scale, columns, query)):
             raise SurepickError(f"{file} is a model. Leave out the options for reading ratings.")
-        destination.write(surepick.load(file).info())
+        destination.write(load(file).info())
         return
     with progress_shown("Reading the ratings"):
         held = shared.ratings(file, items, seen, scale, columns, query)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _WIDEST_ROW = 110  # The eye loses its way along a longer row of numbers.
 _NARROWEST_PROSE = 14
 _IDS = ("user", "item", "model")  # Text that is never broken over lines.
+# Left out where blank throughout, as for a history or a model of views alone.
+_OPTIONAL = ("user", "predicted", "low", "high", "p_like")
 _DECIMALS = {
     "predicted": 2,
     "p_like": 2,
@@ -53,10 +55,11 @@ def lines(table: pl.DataFrame, screen: int | None) -> Iterator[str]:
             prose=not series.dtype.is_numeric() and series.name not in _IDS,
         )
         for series in table
+        if series.name not in _OPTIONAL or series.count() or table.is_empty()
     ]
     room = min(screen or _WIDEST_ROW, _WIDEST_ROW)
-    few = 0 < len(table) <= table.width // 2
-    if few and _least(columns, gap=1) > room and table.to_series().is_unique().all():
+    few = 0 < len(table) <= len(columns) // 2
+    if few and _least(columns, gap=1) > room and len(set(columns[0].cells)) > len(table):
         columns = _on_its_side(columns)
     if screen is None:
         yield from _rows(columns, gap=2)
