@@ -18,6 +18,7 @@ SECTIONS = {
     "confidence": ["confidence"],
     "speed": ["speed"],
     "startup": ["startup"],
+    "interfaces": ["interfaces"],
     "mdistance": ["mdistance"],
     "baselines": ["baselines"],
     "hcf": ["hcf"],
