@@ -32,6 +32,10 @@ def main(n_rows=10_000_000, repeats=3):
     texts = integers.with_columns(
         userId=pl.format("u{}", "userId"), movieId=pl.format("m{}", "movieId")
     )
+    long = integers.with_columns(
+        userId=pl.format("customer.{}@example.com", "userId"),
+        movieId=pl.format("SKU-2024-{}", "movieId"),
+    )
     files = [
         ("integer ids", integers, {}),
         ("integer ids, shuffled", integers.sample(fraction=1, shuffle=True, seed=0), {}),
@@ -43,6 +47,7 @@ def main(n_rows=10_000_000, repeats=3):
         ),
         ("text ids", texts, {}),
         ("text ids, shuffled", texts.sample(fraction=1, shuffle=True, seed=0), {}),
+        ("long text ids, shuffled", long.sample(fraction=1, shuffle=True, seed=0), {}),
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ratings.csv")

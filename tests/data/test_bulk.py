@@ -7,18 +7,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surepick import SurepickError, read_ratings
+from surepick.data.ratings import Indexed
 from surepick.data.reading import bulk, delimited, rating_table
 from surepick.data.reading.files import File
-from surepick.data.reading.rated import rating_source
+from surepick.data.reading.formats import file_table
 
 ROLES = {"user": 0, "item": 1, "rating": 2, "timestamp": 3}
-IDS = st.sampled_from(["1", "22", "0", "007", "7", "7.0", "é", "a", "ab", "12345678901", "'=x"])
+IDS = st.sampled_from(
+    ["1", "22", "0", "007", "7", "7.0", "é", "a", "ab", "12345678901", "'=x", "ab" * 20]
+)
 ROWS = st.lists(st.tuples(IDS, IDS, st.sampled_from(["4", "3.7", "-0.05", "10."])), min_size=1)
 
 
 def file_of(rows, separator=",", end="\n"):
     lines = [ROLES, *((*row, str(1_700_000_000 + at)) for at, row in enumerate(rows))]
     return File("file", end.join(separator.join(line) for line in lines).encode())
+
+
+def assert_read_in_bulk(file, table):
+    ours, expected = bulk.read_in_bulk(file_table(file), ROLES, None), Indexed.of(table)
+    assert ours.user_ids.values.to_list() == expected.user_ids.values.to_list()
+    assert ours.item_ids.values.to_list() == expected.item_ids.values.to_list()
+    np.testing.assert_equal(ours[2:], expected[2:])
 
 
 @given(ROWS, st.sampled_from([",", "::", "\t", " "]), st.sampled_from(["\n", "\r\n"]))
@@ -30,8 +40,7 @@ def test_every_route_reads_the_same(rows, separator, end):
         assert rating_table(file).equals(table)
         patch.setattr(bulk, "LEAST_BYTES", 0)
         patch.setattr(bulk, "PIECE_BYTES", 60)
-        assert bulk.bulk_columns(rating_source(file, {}), ROLES) is not None
-        assert rating_table(file).equals(table)
+        assert_read_in_bulk(file, table)
         assert read_ratings(file).to_polars().equals(ratings)
 
 
@@ -50,7 +59,8 @@ ODD_DATES = st.builds(
 
 def outcome(file):
     try:
-        return rating_table(file).rows()
+        ratings = read_ratings(file)
+        return ratings.to_polars().rows(), ratings.source
     except SurepickError as error:
         return str(error)
 
@@ -86,12 +96,13 @@ def test_many_ids_with_quotes_and_dates(quote_style, form, monkeypatch):
     monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
     monkeypatch.setattr(bulk, "PIECE_BYTES", 2000)
     monkeypatch.setattr(bulk, "_BLOCK_PIECES", 20)
-    assert bulk.bulk_columns(rating_source(file, {}), ROLES) is not None
-    assert rating_table(file).equals(ordinary)
+    assert_read_in_bulk(file, ordinary)
     assert ordinary.drop("timestamp").equals(table.drop("timestamp"))
 
 
-@pytest.mark.parametrize("text", [b"ab\nac\n", b"ab\nabc\n", b"abc\nab\n"])
+@pytest.mark.parametrize(
+    "text", [b"product-1\nproduct-2\n", b"product-1\nproduct-12\n", b"product-12\nproduct-1\n"]
+)
 def test_ids_with_one_digest_are_never_merged(text):
     first, second = map(len, text.split())
     fields = np.array([[5, 0, first], [5, first + 1, second]])
@@ -104,6 +115,16 @@ def test_a_late_surprise_goes_to_the_ordinary_reader(monkeypatch):
     monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
     monkeypatch.setattr(delimited, "PART_BYTES", 1000)
     rows = [(str(user), "1", "4") for user in range(300)]
-    assert rating_table(file_of([*rows, ("007", "1", "4")]))["user"][-1] == "007"
+    assert read_ratings(file_of([*rows, ("007", "1", "4")])).to_polars()["user"][-1] == "007"
     with pytest.raises(SurepickError, match="line 302: '4x' is not a number"):
-        rating_table(file_of([*rows, ("7", "1", "4x")]))
+        read_ratings(file_of([*rows, ("7", "1", "4x")]))
+    with pytest.raises(SurepickError, match="line 302: the rating '9' is outside"):
+        read_ratings(file_of([*rows, ("7", "1", "9")]), scale=(1, 5))
+    named = [(f"u{user}", "1", "4") for user in range(300)]
+    assert len(read_ratings(file_of([*named, ("Total", "1", "1200")]))) == 300
+
+
+def test_views_in_bulk(monkeypatch):
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    views = read_ratings(File("file", b"user,item\nb,1\na,2\nb,1\n"))
+    assert (views.view_table().rows(), views.source["merged"]) == ([("a", 2), ("b", 1)], 1)

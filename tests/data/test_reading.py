@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 import sqlite3
 import sys
 import zipfile
@@ -117,6 +119,7 @@ def test_a_total_is_no_rating(saved, caplog):
     assert triples(saved(rows + "Total,5,7\n")) == [(1, 2, 3), (1, 3, 4)]
     assert "a total and was skipped" in caplog.text
     assert triples(saved(rows + "Total,5,2\n"))[-1] == ("Total", 5, 2)
+    assert len(rating_table([("a", 1, 3), ("b", 1, 3), ("mean", 1, 3)])) == 3
 
 
 def test_files_joined_end_to_end(saved):
@@ -163,6 +166,17 @@ def test_item_tables(saved):
     stock = saved("id,product,in stock\n1,Chair,12\n2,Desk,0\n")
     assert item_table(stock).rows() == [(1, "Chair", True), (2, "Desk", False)]
     assert item_table(saved("id,product\n1,B01\n2,B02\n")).rows() == [("B01",), ("B02",)]
+
+
+def test_availability(saved):
+    feed = saved("sku,availability\nA,in_stock\nB,out_of_stock\nC,-2\nD,3.0\nE,NaN\nF,0\n")
+    assert item_table(feed)["available"].to_list() == [True, False, False, True, None, False]
+    assert item_table([("A", False)]).to_dicts() == [{"item": "A", "available": False}]
+
+
+@pytest.mark.parametrize("packed", [bz2.compress(b"1,2,3", 1), lzma.compress(b"1,2,3")])
+def test_compression(packed, saved):
+    assert triples(saved(packed)) == [(1, 2, 3)]
 
 
 def test_thousands_of_tags():
@@ -216,6 +230,15 @@ def test_postgresql_is_only_read(postgres_url):
         read_ratings(postgres_url, query="select * from pg_class for update")
 
 
+def test_purchases_need_no_buyer_and_no_clear_date(saved, caplog):
+    orders = saved("who,sku,date\nann,A,01/02/2024\n,B,01/02/2024\n")
+    reviews = pl.DataFrame({"who": ["bo"], "sku": ["B"], "stars": [4]})
+    for source in (reviews, None):
+        ratings = read_ratings(source, seen=orders, columns={"user": "who"})
+        assert ratings.view_table().rows() == [("ann", "A")]
+    assert caplog.text.count("line 3 has no user and was skipped") == 2
+
+
 def test_views_are_never_ratings():
     assert read_ratings([(1, 2), (1, 2), (1, 3)]).info()["ratings", "seen"].row(0) == (0, 2)
     more = read_ratings(read_ratings(CLEAN, seen=[(9, 10)]), seen=[(1, 10), (8, 99)])
@@ -252,6 +275,8 @@ def test_pairs_and_lists(saved):
     assert item_list(saved("\n".join(titles)))["item"].to_list() == titles
     with pytest.raises(SurepickError, match="row 2: there is no item"):
         pair_table([(1, 2), (1, None)])
+    with pytest.raises(SurepickError, match="a single row in a list"):
+        pair_table((1, 2))
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def _entries(
     return Entries(names.filter(rows).to_list(), items[rows], values[rows], times[rows])
 
 
-def _or_else(items: Indices, others: Indices) -> Indices:
+def or_else(items: Indices, others: Indices) -> Indices:
     return np.where(items == UNKNOWN, others, items)
 
 
@@ -120,12 +120,12 @@ def _letterboxd(export: _Export, finder: ItemFinder, scale: Scale) -> Entries:
 def _imdb(export: _Export, finder: ItemFinder, scale: Scale) -> Entries:
     titles, years, ids = export.text("title"), export.years("year"), imdb_ids(export.text("const"))
     namesakes = finder.by_title(titles, years)
-    namesakes = _or_else(namesakes, finder.by_title(export.text("originaltitle"), years))
+    namesakes = or_else(namesakes, finder.by_title(export.text("originaltitle"), years))
     # A namesake with another IMDb id is another film, and episodes and games borrow films' names.
     other = finder.outside_ids("imdb").gather(namesakes) != ids
     no_film = export.text("titletype").str.contains("(?i)episode|game|podcast")
     namesakes[(other | no_film).fill_null(False).to_numpy()] = UNKNOWN
-    items = _or_else(finder.by_outside_id("imdb", ids), namesakes)
+    items = or_else(finder.by_outside_id("imdb", ids), namesakes)
     values = export.ratings("yourrating", 1, 10, scale)
     rated = pl.Series(~np.isnan(values))  # The rest are from a watchlist.
     return _entries(titles.fill_null(ids), years, items, values, export.times("daterated"), rated)
@@ -135,11 +135,11 @@ def _goodreads(export: _Export, finder: ItemFinder, scale: Scale) -> Entries:
     titles, years = export.text("title"), export.years("originalpublicationyear")
     items = np.full(len(titles), UNKNOWN, np.int32)
     for column in ("isbn13", "isbn"):
-        items = _or_else(items, finder.by_outside_id("isbn", isbns(export.text(column))))
+        items = or_else(items, finder.by_outside_id("isbn", isbns(export.text(column))))
     editions = export.years("yearpublished")
     for spelling in (titles, titles.str.replace(r"\s*\([^()]*#[^()]*\)$", "")):  # Less its series.
         for year in (years.fill_null(editions), editions.fill_null(years)):
-            items = _or_else(items, finder.by_title(spelling, year))
+            items = or_else(items, finder.by_title(spelling, year))
     values = export.ratings("myrating", 1, 5, scale)
     shelves = export.text("exclusiveshelf").str.to_lowercase()
     known = pl.Series(~np.isnan(values)) | shelves.is_in(["read", "currently-reading"])

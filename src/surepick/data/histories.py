@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surepick.arrays import Floats, Indices
-from surepick.data.exports import Entries, export_entries, history_times
+from surepick.data.exports import Entries, export_entries, history_times, or_else
 from surepick.data.ids import UNKNOWN
 from surepick.data.naming import ItemFinder
 from surepick.data.outside_ids import imdb_ids, isbns
@@ -62,11 +62,8 @@ def read_uploaded_history(
 ) -> History:
     """From a stranger's file: text or a zip of it, as other formats unpack without limit."""
     name = "".join(filter(str.isprintable, filename))[-100:] or "The upload"
-    tables = []
-    for file in _files(open_bytes(name, content, MOST_UPLOAD)):
-        if file.data[:4] in (b"PK\3\4", b"PAR1", b"\xd0\xcf\x11\xe0") or file.data[:6] == b"ARROW1":
-            raise SurepickError(f"{file.name} is not text. Save it as CSV and send that.")
-        tables.append(text_table(file, may_be_list=True))
+    files = _files(open_bytes(name, content, MOST_UPLOAD))
+    tables = [text_table(file, may_be_list=True) for file in files]
     return _merged([_from_table(table, finder, scale) for table in tables])
 
 
@@ -203,8 +200,8 @@ def _items(part: Part, roles: Roles, finder: ItemFinder) -> tuple[pl.Series, Ind
             by_id = finder.item_ids.find(text)
             if role == "title":  # The film "300" is not item 300.
                 by_id[text.str.contains(r"^\d+$").fill_null(False).to_numpy()] = UNKNOWN
-            found = np.where(by_id == UNKNOWN, finder.by_title(text, years), by_id)
-        items = np.where(items == UNKNOWN, found, items)
+            found = or_else(by_id, finder.by_title(text, years))
+        items = or_else(items, found)
         names = text.cast(pl.String).fill_null(names)
     return names, items
 

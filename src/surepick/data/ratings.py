@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,29 @@ from surepick.data.rows import ABSENT, Rows
 from surepick.data.scale import Scale
 from surepick.kernels import in_threads
 from surepick.messages import notice
+
+
+class Indexed(NamedTuple):
+    """Rows as they were read, repeats and all, with their ids looked up."""
+
+    user_ids: Ids
+    item_ids: Ids
+    users: Indices
+    items: Indices
+    values: Floats  # Empty if the rows are views.
+    times: Floats
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Indexed:
+        """From a clean table: user, item, and perhaps rating and timestamp."""
+
+        def numbers(name: str) -> Floats:
+            if name not in table.columns or table[name].null_count() == len(table):
+                return ABSENT
+            return table[name].cast(pl.Float64).to_numpy(writable=True)
+
+        (user_ids, users), (item_ids, items) = in_threads(Ids.indexing, table["user", "item"])
+        return cls(user_ids, item_ids, users, items, numbers("rating"), numbers("timestamp"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,29 +66,29 @@ class Ratings:
         scale: tuple[float, ...] | None = None,
     ) -> Ratings:
         """From clean tables: (user, item, rating, optional timestamp), items, and (user, item)."""
-        (user_ids, users), (item_ids, rated) = in_threads(Ids.indexing, table["user", "item"])
         if table.is_empty() and seen is not None:
-            user_ids, item_ids = Ids.of(seen["user"]), Ids.of(seen["item"])
+            table, seen = seen["user", "item"], None
+        return cls.of(Indexed.of(table), scale).extended(items, seen)
 
-        def numbers() -> tuple[Floats, Floats, Scale]:
-            values, times = table["rating"].cast(pl.Float64).to_numpy(writable=True), ABSENT
-            if "timestamp" in table.columns and table["timestamp"].null_count() < len(table):
-                times = table["timestamp"].cast(pl.Float64).to_numpy(writable=True)
-            return values, times, Scale.of(values, scale)
-
-        jobs: list[Callable[[], Any]] = [numbers, lambda: _repeated_pairs(users, rated)]
-        (values, times, found), repeated = in_threads(lambda job: job(), jobs)
-        nothing_seen, catalogue = Rows.empty(len(user_ids)), Catalogue.blank().grown(len(item_ids))
-        ratings = cls(
-            user_ids, item_ids, users, rated, values, times, nothing_seen, found, catalogue
-        )
-        if len(repeated):
-            latest = latest_of_pairs(users, rated, times)
-            merged = len(ratings) - len(latest)
-            told = "1 repeated rating was" if merged == 1 else f"{merged:,} repeated ratings were"
-            notice(f"{told} merged: the latest wins.")
-            ratings = ratings.take(latest)
-        return ratings.extended(items, seen)
+    @classmethod
+    def of(cls, rows: Indexed, scale: tuple[float, ...] | None = None) -> Ratings:
+        """Each pair once, with no item described."""
+        jobs: list[Callable[[], Any]] = [
+            lambda: Scale.of(rows.values, scale),
+            lambda: _repeated_pairs(rows.users, rows.items),
+        ]
+        found, repeated = in_threads(lambda job: job(), jobs)
+        catalogue = Catalogue.blank().grown(len(rows.item_ids))
+        ratings = cls(*rows, Rows.empty(len(rows.user_ids)), found, catalogue)
+        if len(rows.values) == 0:
+            return ratings.take(np.empty(0, np.int32))._with_seen(rows.users, rows.items)
+        if len(repeated) == 0:
+            return ratings
+        latest = _latest(rows.users, rows.items, rows.times, repeated)
+        merged = len(ratings) - len(latest)
+        told = "1 repeated rating was" if merged == 1 else f"{merged:,} repeated ratings were"
+        notice(f"{told} merged: the latest wins.")
+        return ratings.take(latest)
 
     def extended(self, items: pl.DataFrame | None, seen: pl.DataFrame | None) -> Ratings:
         """With more views and item descriptions. Every id keeps its index."""
@@ -80,7 +103,9 @@ class Ratings:
         if items is not None:
             catalogue = catalogue.described(item_ids.find(items["item"]), items)
         ratings = replace(self, user_ids=user_ids, item_ids=item_ids, catalogue=catalogue)
-        return ratings if seen is None else ratings._with_seen(seen)
+        if seen is None:
+            return ratings
+        return ratings._with_seen(user_ids.find(seen["user"]), item_ids.find(seen["item"]))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -151,9 +176,8 @@ class Ratings:
         }
         return pl.DataFrame([{**facts, **self.source}])
 
-    def _with_seen(self, seen: pl.DataFrame) -> Ratings:
-        users = np.concatenate([self.seen.owners(), self.user_ids.find(seen["user"])])
-        items = np.concatenate([self.seen.packed().ids, self.item_ids.find(seen["item"])])
+    def _with_seen(self, users: Indices, items: Indices) -> Ratings:
+        users, items = np.r_[self.seen.owners(), users], np.r_[self.seen.packed().ids, items]
         distinct = latest_of_pairs(users, items, ABSENT)
         users, items = users[distinct], items[distinct]
         unrated = Rows.of(self.users, self.items, len(self.user_ids)).positions(users, items) < 0
@@ -163,8 +187,10 @@ class Ratings:
 def latest_of_pairs(users: Indices, items: Indices, times: Floats) -> Array:
     """Ascending positions that keep each pair once: its latest time, or else its last row."""
     repeated = _repeated_pairs(users, items)
-    if len(repeated) == 0:
-        return np.arange(len(users))
+    return _latest(users, items, times, repeated) if len(repeated) else np.arange(len(users))
+
+
+def _latest(users: Indices, items: Indices, times: Floats, repeated: Array) -> Array:
     # Only the rows that repeat are ordered by time, which is far slower than the search for them.
     pairs = _pairs(users, items)
     contested = pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()

@@ -7,6 +7,6 @@
 from surepick.data.reading.dataset import read_ratings
 from surepick.data.reading.items import item_table
 from surepick.data.reading.pairs import item_list, pair_table
-from surepick.data.reading.rated import rating_table
+from surepick.data.reading.rated import rating_table, view_table
 
-__all__ = ["item_list", "item_table", "pair_table", "rating_table", "read_ratings"]
+__all__ = ["item_list", "item_table", "pair_table", "rating_table", "read_ratings", "view_table"]

@@ -9,11 +9,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from surepick.arrays import Array, Indices, Offsets, padded
-from surepick.data.ids import as_ids
+from surepick.arrays import Array, Floats, Indices, Offsets, padded
+from surepick.data.ids import Ids
+from surepick.data.ratings import Indexed
 from surepick.data.reading.columns import RATING_ROLES, Roles
 from surepick.data.reading.delimited import Body, line_end
 from surepick.data.reading.limits import check_shape
+from surepick.data.reading.names import says_total
 from surepick.data.reading.scanning import (
     DATE,
     INTEGER,
@@ -23,16 +25,18 @@ from surepick.data.reading.scanning import (
     number_fields,
     parse_rows,
     rehash,
+    renumber,
 )
 from surepick.data.reading.table import Part, Table, numbered
 from surepick.data.reading.times import TimeColumn
 from surepick.data.reading.values import read_ids
-from surepick.kernels import in_threads
+from surepick.data.rows import ABSENT
+from surepick.kernels import in_blocks, in_threads
 from surepick.messages import SurepickError
 
 LEAST_BYTES = 1 << 25  # A smaller file is read in less time than the kernels take to compile.
-PIECE_BYTES = 1 << 19  # Stays in the cache from one kernel to the next.
-_BLOCK_PIECES = 512  # The most that one thread takes at a time.
+PIECE_BYTES = 1 << 17  # Stays in the cache from one kernel to the next.
+_BLOCK_PIECES = 2048  # The most that one thread takes at a time.
 
 
 class _Spellings:
@@ -57,16 +61,17 @@ class _Spellings:
         return lines.str.split("\n").explode().head(-1)
 
 
-def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
-    """Each role's column, with text ids as an Enum and times as seconds."""
+def read_in_bulk(table: Table, roles: Roles, bounds: tuple[float, ...] | None) -> Indexed | None:
+    """None also for a rating outside `bounds`, since only the ordinary reader knows its line."""
     body = table.body
     if body is None or len(body.text) < LEAST_BYTES or not body.separator.isascii():
         return None
     plan, pieces = _plan(table, roles), _pieces(body)
-    firsts = np.cumsum([0, *in_threads(count_lines, pieces)])
+    counts = in_blocks(lambda start, stop: [*map(count_lines, pieces[start:stop])], len(pieces), 64)
+    firsts = np.cumsum(np.concatenate([[0], *counts]))
     check_shape(table.name, firsts[-1])
     ids, numbers = np.empty((2, firsts[-1]), np.int32), np.empty((2, firsts[-1]))
-    separator = (ord(body.separator[0]), len(body.separator))
+    separator = (ord(body.separator[0]), len(body.separator) == 2)
     n_blocks = 2 * (len(pieces) // (2 * _BLOCK_PIECES) + 1)
     cuts = np.linspace(0, len(pieces), n_blocks + 1).astype(int)
 
@@ -74,12 +79,11 @@ def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
         spellings = {side: _Spellings() for kind, side in plan if kind == TEXT}
         fields = np.empty((2, np.diff(firsts).max(), 3), np.int64)
         for at in range(*block):
-            if not parse_rows(pieces[at], *separator, plan, firsts[at], ids, numbers, fields):
+            piece, rows = pieces[at], slice(firsts[at], firsts[at + 1])
+            if not parse_rows(piece, *separator, plan, rows.start, ids, numbers, fields):
                 return None
             for side, known in spellings.items():
-                if not known.number(
-                    pieces[at], fields[side], ids[side, firsts[at] : firsts[at + 1]]
-                ):
+                if not known.number(piece, fields[side], ids[side, rows]):
                     return None
         return {side: known.texts() for side, known in spellings.items()}
 
@@ -87,26 +91,29 @@ def bulk_columns(table: Table, roles: Roles) -> dict[str, pl.Series] | None:
     if len(blocks) < n_blocks:
         return None
 
-    def column(role: str) -> pl.Series | None:
-        kind, side = plan[roles[role]]
-        if kind == TEXT:
-            spellings = [texts[side] for texts in blocks]
-            if any((texts == table.label(roles[role])).any() for texts in spellings):
-                return None  # The header may come again.
-            return _text_ids(ids[side], spellings, firsts[cuts])
-        series = pl.Series(ids[side] if kind == INTEGER else numbers[side])
-        if role == "timestamp" and kind == NUMBER:
-            times = TimeColumn(table.label(roles[role]))
-            times.add(Part(table.name, series.to_frame(), numbered("row")), 0)
-            return times.seconds()
-        return series
+    def indexed(side: int) -> tuple[Ids, Indices] | None:
+        at = roles[RATING_ROLES[side]]
+        if plan[at, 0] == INTEGER:
+            return Ids.indexing(pl.Series(RATING_ROLES[side], ids[side]))
+        spellings = [texts[side].alias(RATING_ROLES[side]) for texts in blocks]
+        return _text_ids(ids[side], spellings, firsts[cuts], table.label(at))
 
-    columns = dict(zip(roles, in_threads(column, roles), strict=True))
-    read = {role: series for role, series in columns.items() if series is not None}
-    return read if len(read) == len(roles) else None
+    users, items = in_threads(indexed, (0, 1))
+    values = numbers[0] if "rating" in roles else ABSENT
+    if users is None or items is None:
+        return None
+    if bounds and len(values) and not bounds[0] <= values.min() <= values.max() <= bounds[1]:
+        return None
+    times = ABSENT
+    if "timestamp" in roles:
+        at, times = roles["timestamp"], numbers[1]
+        if plan[at, 0] == NUMBER:
+            times[:] = _seconds(table.label(at), times)
+    return Indexed(users[0], items[0], users[1], items[1], values, times)
 
 
 def _plan(table: Table, roles: Roles) -> Offsets:
+    """Each column's kind, and its side: user or item among the ids, rating or time otherwise."""
     plan = np.zeros((table.width, 2), np.int64)
     for role, at in roles.items():
         begins = table.sample.to_series(at).str.contains
@@ -131,20 +138,25 @@ def _pieces(body: Body) -> list[Array]:
     return [*(text[start:end] for start, end in pairwise(cuts)), last_line]
 
 
-def _text_ids(codes: Indices, spellings: list[pl.Series], firsts: Offsets) -> pl.Series | None:
+def _text_ids(
+    codes: Indices, spellings: list[pl.Series], firsts: Offsets, heading: str
+) -> tuple[Ids, Indices] | None:
     """Each block numbered its own spellings; they are tidied as any ids are, and pooled."""
     written = pl.concat(spellings)
-    distinct = written.unique()
     try:
-        tidy = read_ids(Part("", distinct.to_frame(), numbered("row"), escaped=True), 0)
+        tidy = read_ids(Part("", written.to_frame(), numbered("row"), escaped=True), 0)
     except SurepickError:
         return None
-    if tidy.has_nulls():
-        return None
-    names = pl.Enum(as_ids(tidy).cast(pl.String).unique())
-    final = tidy.cast(pl.String).cast(names).gather(written.cast(pl.Enum(distinct)).to_physical())
-    starts = np.cumsum([0, *map(len, spellings)])
-    return pl.concat(
-        final.slice(start).gather(codes[first:stop].view(np.uint32))
-        for start, (first, stop) in zip(starts, pairwise(firsts), strict=False)
-    )
+    if tidy.has_nulls() or (written == heading).any() or says_total(spellings[-1][int(codes[-1])]):
+        return None  # There may be a row to skip.
+    ids = Ids.of(tidy)
+    index, starts = ids.find(tidy), np.cumsum([0, *map(len, spellings)])
+    for start, (first, stop) in zip(starts, pairwise(firsts), strict=False):
+        renumber(codes[first:stop], index[start:])
+    return ids, codes
+
+
+def _seconds(heading: str, numbers: Floats) -> Floats:
+    times = TimeColumn(heading)
+    times.add(Part("", pl.Series(numbers).to_frame(), numbered("row")), 0)
+    return times.seconds().to_numpy()

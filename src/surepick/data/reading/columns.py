@@ -15,7 +15,7 @@ DETAIL_ROLES = ("title", "year", "imdb", "isbn", "tags", "available")
 DATE_ORDER = "dates"  # Not a role: "dmy" or "mdy", for dates that could be either.
 
 # Where no column is named as the item, one of these stands for it.
-_ITEM_STAND_INS = ("imdb", "isbn", "title")
+ITEM_STAND_INS = ("imdb", "isbn", "title")
 
 
 def checked(columns: Columns | None) -> Columns:
@@ -36,6 +36,19 @@ def checked(columns: Columns | None) -> Columns:
     return columns
 
 
+def given_names(columns: Columns) -> set[str]:
+    """The plain names that the option says a header holds."""
+    names = {plain_name(name) for name in columns.values() if isinstance(name, str)}
+    return {name for name in names if name and not name.isdigit()}
+
+
+def present(table: Table, columns: Columns, roles: Sequence[str]) -> Columns | None:
+    """Names given for the ratings' columns serve another table too, if it has such columns."""
+    return {
+        role: columns[role] for role in roles if columns.get(role) in (table.header or ())
+    } or None
+
+
 def option(role: str, value: str) -> str:
     return f"--column {role}={value} (in Python, columns={{{role!r}: {value!r}}})"
 
@@ -45,7 +58,7 @@ def assign(
     roles: Sequence[str],
     order: Sequence[str],
     columns: Columns | None = None,
-    stand_ins: Sequence[str] = _ITEM_STAND_INS,
+    stand_ins: Sequence[str] = ITEM_STAND_INS,
 ) -> Roles:
     """The position of each of `roles` that the table has.
 

@@ -5,15 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from surepick.data.ratings import Ratings
-from surepick.data.reading.columns import Columns, checked
+from surepick.data.ratings import Indexed, Ratings
+from surepick.data.reading.bulk import read_in_bulk
+from surepick.data.reading.columns import Columns, checked, given_names
 from surepick.data.reading.files import Folder
 from surepick.data.reading.items import item_table
-from surepick.data.reading.pairs import pair_table
-from surepick.data.reading.rated import NO_RATINGS, Rated, rating_source, read_rated
-from surepick.data.reading.sources import ITEM_FILES, file_in, opened
+from surepick.data.reading.rated import Bounds, rating_roles, read_rated, view_table
+from surepick.data.reading.sources import ITEM_FILES, RATING_FILES, file_in, opened, table_of
 from surepick.data.reading.sql import query_table
 from surepick.data.reading.table import Table
+from surepick.data.rows import ABSENT
 from surepick.data.scale import Scale
 from surepick.messages import SurepickError, notice
 
@@ -42,54 +43,49 @@ def read_ratings(
     if items is None and isinstance(source, Folder):
         items = file_in(source, ITEM_FILES) if len(source.files) > 1 else None
     described = None if items is None else item_table(items, columns)
-    views = None if seen is None else pair_table(seen)
+    views = None if seen is None else view_table(seen, columns)
 
     if isinstance(source, Ratings):
         ratings = source if scale is None else replace(source, scale=Scale.of(source.values, scale))
-        ratings = ratings.extended(described, views)
     else:
-        table = rating_source(source, columns) if query is None else query_table(source, query)
-        ratings = _built(table, read_rated(table, columns, scale), described, views, scale)
+        names = given_names(columns)
+        table = (
+            table_of(source, RATING_FILES, names) if query is None else query_table(source, query)
+        )
+        ratings = _read(table, columns, scale)
+        if len(ratings) + ratings.seen.counts.sum() == 0 and (views is None or views.is_empty()):
+            raise SurepickError(f"{table.name} has no ratings. Give rows of user, item and rating.")
+    ratings = ratings.extended(described, views)
     if described is not None:
         _check_overlap(ratings, described)
     return ratings
 
 
-def _built(
-    table: Table,
-    rated: Rated,
-    items: pl.DataFrame | None,
-    seen: pl.DataFrame | None,
-    scale: tuple[float, ...] | None,
-) -> Ratings:
-    rows = rated.rows
-    if rows.is_empty() and (seen is None or seen.is_empty()):
-        raise SurepickError(f"{table.name} has no ratings. Give rows of user, item and rating.")
-    if "rating" in rows.columns:
-        ratings = Ratings.build(rows, items, seen, scale)
-        merged = len(rows) - len(ratings)
-    else:
-        ratings = Ratings.build(NO_RATINGS, None, rows, scale)
-        merged = len(rows) - int(ratings.seen.counts.sum())
-        ratings = ratings.extended(items, seen)
+def _read(table: Table, columns: Columns, scale: Bounds) -> Ratings:
+    roles = rating_roles(table, columns)
+    rows, skipped = read_in_bulk(table, roles, scale), 0
+    if rows is None:
+        cells, skipped = read_rated(table, roles, columns, scale)
+        rows = Indexed.of(cells)
+    ratings = Ratings.of(rows, scale)
     facts = {
         "format": table.format,
-        "columns": ", ".join(f"{role}={table.label(at)}" for role, at in rated.roles.items()),
+        "columns": ", ".join(f"{role}={table.label(at)}" for role, at in roles.items()),
         "title_rows": table.title_rows,
-        "skipped": rated.skipped,
-        "merged": merged,
+        "skipped": skipped,
+        "merged": len(rows.users) - len(ratings) - int(ratings.seen.counts.sum()),
     }
     return replace(ratings, source=facts)
 
 
-def _checked_scale(scale: Any) -> tuple[float, ...] | None:
+def _checked_scale(scale: Any) -> Bounds:
     if scale is None:
         return None
     try:
         stated = tuple(map(float, scale.split(",") if isinstance(scale, str) else scale))
     except (TypeError, ValueError):
         stated = (scale,)
-    Scale.of(NO_RATINGS["rating"].to_numpy(), stated)
+    Scale.of(ABSENT, stated)
     return stated
 
 

@@ -8,6 +8,7 @@ import gzip
 import io
 import lzma
 import mmap
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surepick.data.reading.limits import MOST_UNPACKED, check_unpacked, unpacked_limit
+from surepick.kernels import in_blocks
 from surepick.messages import SurepickError, did_you_mean
 
 Bytes: TypeAlias = bytes | mmap.mmap
@@ -27,7 +29,7 @@ Bytes: TypeAlias = bytes | mmap.mmap
 _CHUNK = 1 << 22
 _CODECS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY&SY": bz2.open,
+    rb"BZh\d1AY&SY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -101,7 +103,8 @@ def utf8(file: File) -> Bytes:
 def _is_utf8(data: Bytes) -> bool:
     if b"\0" in data[:4]:  # UTF-16 with no mark passes as ASCII.
         return False
-    if np.frombuffer(data, np.uint8).max(initial=0) < 128:
+    codes = np.frombuffer(data, np.uint8)
+    if all(in_blocks(lambda at, stop: codes[at:stop].max(initial=0) < 128, len(codes), _CHUNK)):
         return True
     chunks = (data[at : at + _CHUNK] for at in range(0, len(data), _CHUNK))
     try:
@@ -124,7 +127,7 @@ def _file(path: Path) -> File:
 
 
 def _unpacked(name: str, data: Bytes, most: int) -> Bytes:
-    codec = next((codec for magic, codec in _CODECS.items() if data[: len(magic)] == magic), None)
+    codec = next((codec for magic, codec in _CODECS.items() if re.match(magic, data[:10])), None)
     if codec is None:
         return data
     with reading(name), codec(io.BytesIO(data)) as stream:

@@ -19,6 +19,7 @@ from surepick.messages import SurepickError, notice
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[\[\]{"]|\[\s*\d+\s*(?:,|\]\s*$))')
 _LONG_INTEGER = re.compile(rb"[:\[,]\s*-?\d{19}")
+_PARQUET, _ARROW, _WORKBOOKS = b"PAR1", b"ARROW1", (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -29,20 +30,22 @@ def file_table(file: File, extra_names: Collection[str] = (), may_be_list: bool 
             f"{file.name} is a database. Say what to read with --query (query= in Python), "
             "such as 'select * from ratings'."
         )
-    if start.startswith(b"PAR1"):
+    if start.startswith(_PARQUET):
         with reading(file.name, *_POLARS_ERRORS):
             scan = pl.scan_parquet(bytes(file.data))
             check_shape(file.name, scan.select(pl.len()).collect().item())
             return frame_table(scan.collect(), file.name, "Parquet")
-    if start.startswith(b"ARROW1"):
+    if start.startswith(_ARROW):
         with reading(file.name, *_POLARS_ERRORS):
             return frame_table(pl.read_ipc(bytes(file.data)), file.name, "Arrow file")
-    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    if start.startswith(_WORKBOOKS):
         return _workbook(file, extra_names)
     return text_table(file, extra_names, may_be_list)
 
 
 def text_table(file: File, extra_names: Collection[str] = (), may_be_list: bool = False) -> Table:
+    if file.data[:16].startswith((_PARQUET, _ARROW, *_WORKBOOKS)):
+        raise SurepickError(f"{file.name} is not text. Save it as CSV and send that.")
     text = utf8(file)
     if _JSON.match(text[:4096]):
         return _json(file.name, bytes(text).removeprefix(codecs.BOM_UTF8))

@@ -1,17 +1,25 @@
 """Tables that describe items."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from surepick.data.outside_ids import imdb_ids, isbns
-from surepick.data.reading.columns import Columns, Roles, assign, named, require
-from surepick.data.reading.files import File, Folder
+from surepick.data.reading.columns import (
+    ITEM_STAND_INS,
+    Columns,
+    Roles,
+    assign,
+    given_names,
+    named,
+    present,
+    require,
+)
+from surepick.data.reading.files import File
 from surepick.data.reading.formats import file_table
 from surepick.data.reading.names import KINDS_OF_ITEM, plain_name
-from surepick.data.reading.sources import ITEM_FILES, file_in, only_file, opened, table_of
+from surepick.data.reading.sources import ITEM_FILES, chosen, table_of
 from surepick.data.reading.table import Part, Table
 from surepick.data.reading.tags import flagged_tags, is_flag_column, listed_tags, tags_by_item
 from surepick.data.reading.values import read_flags, read_ids, read_text, read_years
@@ -36,17 +44,12 @@ def item_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
 
     Where an item has several rows, its tags are pooled and otherwise its last value wins.
     """
-    source = opened(source)
-    if isinstance(source, Folder):
-        source = file_in(source, ITEM_FILES) or only_file(source, ITEM_FILES)
+    source, columns = chosen(source, ITEM_FILES), columns or {}
     file = source if isinstance(source, File) else None
-    names = {plain_name(str(name)) for name in (columns or {}).values()}
-    table = table_of(source, extra_names={name for name in names if name.isalpha()})
+    table = table_of(source, extra_names=given_names(columns))
     if table.width == 0:
         return pl.DataFrame(schema={"item": pl.Int64})
-    items = _read(
-        _titled(table, columns or {}) if table.header else _headed(table, file), columns or {}
-    )
+    items = _read(_titled(table, columns) if table.header else _headed(table, file), columns)
     links = file.beside("links.csv") if file and "imdb" not in items.columns else None
     if links and "movieId" in (table.header or ()):
         return _with_links(items, file_table(links))
@@ -91,7 +94,9 @@ def _headed(table: Table, file: File | None) -> Table:
         ).str.contains(pattern)
 
     header = ["item", "title", "tags"]
-    if table.width == 2:
+    if table.width == 2 and sample.dtypes[1] == pl.Boolean:
+        header = ["item", "available"]
+    elif table.width == 2:
         repeats = sample.to_series(0).n_unique() < len(sample)
         if sample.dtypes[1].is_nested() or repeats or holds(1, r"\|").any():
             header = ["item", "tags"]
@@ -105,12 +110,11 @@ def _headed(table: Table, file: File | None) -> Table:
     return replace(table, header=(header + [""] * table.width)[: table.width])
 
 
-def _read(table: Table, columns: Mapping[str, str | int | None]) -> pl.DataFrame:
+def _read(table: Table, columns: Columns) -> pl.DataFrame:
     details = {role: name for role, name in columns.items() if role not in ("item", "user")}
     roles = assign(table, (*_READERS, *({"tags"} & set(details))), (), details)
-    roles |= assign(
-        table, ("item",), (), _own_item_column(table, columns), ("id", "imdb", "isbn", "title")
-    )
+    own = present(table, columns, ("item",))
+    roles |= assign(table, ("item",), (), own, ("id", *ITEM_STAND_INS))
     require(table, roles, ("item",))
     part = table.whole()
     ids = read_ids(part, roles["item"])
@@ -130,18 +134,12 @@ def _read(table: Table, columns: Mapping[str, str | int | None]) -> pl.DataFrame
     return items.join(tags_by_item(pl.concat(pairs), ids), "item", "left", maintain_order="left")
 
 
-def _own_item_column(table: Table, columns: Columns) -> Columns | None:
-    """The ratings' item column names this table's too, if it has one of that name."""
-    return {"item": columns["item"]} if columns.get("item") in (table.header or ()) else None
-
-
 def _tag_pairs(
-    table: Table, part: Part, roles: Roles, chosen: bool, one_to_a_row: bool
+    table: Table, part: Part, roles: Roles, by_option: bool, one_to_a_row: bool
 ) -> list[pl.DataFrame]:
-    lists = named(table, "tags")
-    if chosen:
-        lists = [roles["tags"]] if "tags" in roles else []
-    if lists or chosen:
+    if by_option:
+        return [listed_tags(part, roles["tags"], one_to_a_row)] if "tags" in roles else []
+    if lists := named(table, "tags"):
         return [listed_tags(part, at, one_to_a_row) for at in lists]
     spare = (at for at in range(table.width) if at not in roles.values())
     flags = [

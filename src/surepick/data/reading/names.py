@@ -75,6 +75,12 @@ NAMES: dict[str, list[set[str]]] = {
 }
 ROLE_OF = {name: role for role, ranks in NAMES.items() for rank in ranks for name in rank}
 
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt")
+
+
+def says_total(cell: object) -> bool:
+    return str(cell).lower().rstrip(":") in _TOTALS
+
 
 @lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:

@@ -1,22 +1,31 @@
 """Tables of (user, item) pairs, and lists of items."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import polars as pl
 
 from surepick.data.ids import as_ids
 from surepick.data.ratings import Ratings
-from surepick.data.reading.columns import Roles, assign, named, require
+from surepick.data.reading.columns import (
+    ITEM_STAND_INS,
+    RATING_ROLES,
+    Columns,
+    Roles,
+    assign,
+    named,
+    require,
+)
 from surepick.data.reading.memory import COLLECTIONS
 from surepick.data.reading.names import ROLE_OF, plain_name
-from surepick.data.reading.rated import positional
 from surepick.data.reading.sources import RATING_FILES, table_of
-from surepick.data.reading.table import Table
+from surepick.data.reading.table import Part, Table
 from surepick.data.reading.times import TimeColumn, looks_like_times
-from surepick.data.reading.values import joined, read_ids
+from surepick.data.reading.values import read_ids, read_numbers
 
-_STAND_INS = ("id", "imdb", "isbn", "title")
+NO_PAIRS = pl.DataFrame(schema={"user": pl.Int64, "item": pl.Int64})
+
+_READERS = {"user": read_ids, "item": read_ids, "rating": read_numbers}
 
 
 def pair_table(source: Any, need_user: bool = True) -> pl.DataFrame:
@@ -29,16 +38,10 @@ def pair_table(source: Any, need_user: bool = True) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame) and _is_clean(source):
         return pl.DataFrame(source.get_columns()[:2])
     table = table_of(source, RATING_FILES, may_be_list=not need_user)
-    needed = ("user", "item") if need_user else ("item",)
-    if table.width == 0:
-        return pl.DataFrame(schema=dict.fromkeys(needed, pl.Int64))
     order = ("item",) if table.width == 1 and not need_user else positional(table)
     if table.width == 2 and not need_user and looks_like_times(table.sample.to_series(1)):
         order = ("item", "timestamp")
-    stand_ins = _STAND_INS if not need_user and not named(table, "user") else _STAND_INS[1:]
-    roles = assign(table, ("user", "item", "timestamp"), order, stand_ins=stand_ins)
-    require(table, roles, needed)
-    return _read(table, roles)
+    return _read(table, ("user", "item", "timestamp"), order, need_user)
 
 
 def item_list(source: Any) -> pl.DataFrame:
@@ -53,13 +56,53 @@ def item_list(source: Any) -> pl.DataFrame:
         ]
         return pair_table(pairs)
     table = table_of(source, may_be_list=True)
-    if table.width == 0:
-        return pl.DataFrame(schema={"item": pl.Int64})
     order = ("item",) if table.width == 1 else ("user", "item")
-    stand_ins = _STAND_INS[1:] if named(table, "user") else _STAND_INS
-    roles = assign(table, ("user", "item"), order, stand_ins=stand_ins)
-    require(table, roles, ("item",))
-    return _read(table, roles)
+    return _read(table, ("user", "item"), order, need_user=False)
+
+
+def positional(table: Table) -> tuple[str, ...]:
+    """The roles of a table with no header."""
+    if table.header is None and table.width > 2 and looks_like_times(table.sample.to_series(2)):
+        return ("user", "item", "timestamp", "rating")
+    return RATING_ROLES
+
+
+def read_rows(
+    table: Table,
+    roles: Roles,
+    check: Callable[[Part, pl.DataFrame], None],
+    columns: Columns | None = None,
+) -> pl.DataFrame:
+    """A column for each role. `check` sees each part with what was read of it, less the times."""
+    pieces = []
+    times = TimeColumn(table.label(roles["timestamp"]), columns) if "timestamp" in roles else None
+    for part in table.parts():
+        cells = {role: read(part, roles[role]) for role, read in _READERS.items() if role in roles}
+        pieces.append(pl.DataFrame(cells))
+        check(part, pieces[-1])
+        if times:
+            times.add(part, roles["timestamp"])
+    # Ids become text in all parts if they are in any.
+    rows = pieces[0] if len(pieces) == 1 else pl.concat(pieces, how="vertical_relaxed")
+    return rows.with_columns(times.seconds()) if times else rows
+
+
+def _read(
+    table: Table, wanted: tuple[str, ...], order: tuple[str, ...], need_user: bool
+) -> pl.DataFrame:
+    needed = ("user", "item") if need_user else ("item",)
+    if table.width == 0:
+        return NO_PAIRS.select(needed)
+    # Beside a user, a column called "id" more likely numbers the rows.
+    stand_ins = ITEM_STAND_INS if need_user or named(table, "user") else ("id", *ITEM_STAND_INS)
+    roles = assign(table, wanted, order, stand_ins=stand_ins)
+    require(table, roles, needed)
+    return read_rows(table, roles, _refuse_gaps)
+
+
+def _refuse_gaps(part: Part, piece: pl.DataFrame) -> None:
+    for ids in (ids for ids in piece if ids.has_nulls()):
+        part.refuse(ids.is_null(), ids, f"there is no {ids.name}. Fill it in or remove the row.")
 
 
 def _is_clean(frame: pl.DataFrame) -> bool:
@@ -73,19 +116,3 @@ def _is_clean(frame: pl.DataFrame) -> bool:
 def _is_columns(source: Mapping[Any, Any]) -> bool:
     """{"item": [...]} is a table, not the list of a user called "item"."""
     return any(isinstance(key, str) and ROLE_OF.get(plain_name(key)) == "item" for key in source)
-
-
-def _read(table: Table, roles: Roles) -> pl.DataFrame:
-    pieces = []
-    times = TimeColumn(table.label(roles["timestamp"])) if "timestamp" in roles else None
-    for part in table.parts():
-        piece = {role: read_ids(part, roles[role]) for role in ("user", "item") if role in roles}
-        for role, ids in piece.items():
-            if ids.has_nulls():
-                part.refuse(
-                    ids.is_null(), ids, f"there is no {role}. Fill it in or remove the row."
-                )
-        if times:
-            times.add(part, roles["timestamp"])
-        pieces.append(pl.DataFrame(piece))
-    return joined(pieces).with_columns(times.seconds()) if times else joined(pieces)

@@ -9,6 +9,8 @@ SKIP, INTEGER, TEXT, NUMBER, DATE = range(5)
 LINE_FEED, _RETURN, _SPACE, _QUOTE, _MINUS, _POINT, _ZERO = b'\n\r "-.0'
 _T, _Z = b"TZ"
 _MOMENT = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
+# An id of up to `_SHORT` bytes is the only one with its digest. The others' digests are marked.
+_SHORT, _LONG = 7, 1 << 62
 _FIRST_YEAR = 1900
 # Days from 1970 to the first of each month.
 _MONTHS = np.arange(np.datetime64(f"{_FIRST_YEAR}-01"), 3600).astype("M8[D]").astype(np.int64)
@@ -26,7 +28,7 @@ def count_lines(text: Array) -> int:
 def parse_rows(
     text: Array,
     separator: int,
-    separator_length: int,
+    doubled: bool,
     plan: Offsets,
     first_row: int,
     ids: Indices,
@@ -35,14 +37,16 @@ def parse_rows(
 ) -> bool:
     """`text` ends with a line feed. `plan` has each column's kind, and its side of the outputs.
 
-    A text id goes to `fields` as its digest, start and length, for `number_fields`.
+    The separator may be `doubled`, as in `::`. A text id goes to `fields` as its digest,
+    start and length, for `number_fields`.
     """
     at, one = np.uint64(0), np.uint64(1)  # Unsigned, which spares each read a test of its sign.
-    may_quote = separator_length == 1 and separator != _SPACE
-    row = first_row
-    while at < len(text):
+    may_quote = not doubled and separator != _SPACE
+    start, stop = np.uint64(first_row), np.uint64(len(text))
+    row = start
+    while at < stop:
         for column in range(len(plan)):
-            kind, side = plan[column, 0], plan[column, 1]
+            kind, side = plan[column, 0], np.uint64(plan[column, 1])
             quoted = may_quote and text[at] == _QUOTE
             if quoted:
                 at += one
@@ -76,30 +80,29 @@ def parse_rows(
                 numbers[side, row] = seconds
                 at += np.uint64(length)
             else:
-                first, digest, end = at, 1, _QUOTE if quoted else separator
+                first, digest, end = at, 0, _QUOTE if quoted else separator
                 while text[at] != end and text[at] != _QUOTE and text[at] >= _SPACE:
-                    digest = (digest ^ int(np.int64(text[at]))) * 0x100000001B3
+                    digest = digest * 257 + int(np.int64(text[at]))
                     at += one
                 if at == first and (kind == TEXT or separator == _SPACE):
                     return False
                 if kind == TEXT:
-                    fields[side, row - first_row, 0] = digest
-                    fields[side, row - first_row, 1] = first
-                    fields[side, row - first_row, 2] = at - first
+                    fields[side, row - start, 0] = digest | (_LONG if at - first > _SHORT else 0)
+                    fields[side, row - start, 1] = first
+                    fields[side, row - start, 2] = at - first
             if quoted:
                 if text[at] != _QUOTE:
                     return False
                 at += one
             if column + 1 < len(plan):
-                for _ in range(separator_length):
-                    if text[at] != separator:
-                        return False
-                    at += one
+                if text[at] != separator or (doubled and text[at + one] != separator):
+                    return False
+                at += one + np.uint64(doubled)
         at += np.uint64(text[at] == _RETURN)
         if text[at] != LINE_FEED:
             return False
         at += one
-        row += 1
+        row += one
     return True
 
 
@@ -165,11 +168,18 @@ def number_fields(
     differences = 0
     for row in range(len(codes)):
         start, length, place = fields[row, 1], fields[row, 2], entries[row] >> 32
-        differences |= pool[place + length] ^ LINE_FEED
-        for step in range(length):
-            differences |= text[np.uint64(start + step)] ^ pool[np.uint64(place + step)]
+        if length > _SHORT:
+            differences |= pool[place + length] ^ LINE_FEED
+            for step in range(length):
+                differences |= text[np.uint64(start + step)] ^ pool[np.uint64(place + step)]
         codes[row] = (entries[row] & 0xFFFFFFFF) - 1
     return differences == 0
+
+
+@kernel
+def renumber(codes: Indices, index: Indices) -> None:
+    for row in range(len(codes)):
+        codes[row] = index[np.uint32(codes[row])]
 
 
 @kernel

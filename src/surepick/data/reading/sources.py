@@ -35,16 +35,21 @@ def opened(source: Any) -> Any:
     return source
 
 
+def chosen(source: Any, file_names: Collection[str]) -> Any:
+    """Like `opened`, but of a folder, the file with one of these names or else its only one."""
+    source = opened(source)
+    if isinstance(source, Folder):
+        return file_in(source, file_names) or only_file(source, file_names)
+    return source
+
+
 def table_of(
     source: Any,
     file_names: Collection[str] = (),
     extra_names: Collection[str] = (),
     may_be_list: bool = False,
 ) -> Table:
-    """`file_names` are what to look for in a folder."""
-    source = opened(source)
-    if isinstance(source, Folder):
-        source = file_in(source, file_names) or only_file(source, file_names)
+    source = chosen(source, file_names)
     if isinstance(source, File):
         return file_table(source, extra_names, may_be_list)
     return memory_table(source)

@@ -10,9 +10,9 @@ from surepick.data.writing import FORMULA, ROUNDED_ID
 # What tools write for a missing number or date. Never applied to ids: NA may be someone's.
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-", "?"]
 
-_YES = ["1", "1.0", "true", "t", "yes", "y", "x", "available", "in stock", "active", "ja", "wahr"]
-_NO = ["0", "0.0", "false", "f", "no", "n", "unavailable", "out of stock", "inactive", "nein"]
-FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys([*_NO, "falsch"], False)
+_YES = ["true", "t", "yes", "y", "x", "available", "in stock", "active", "ja", "wahr"]
+_NO = ["false", "f", "no", "n", "unavailable", "out of stock", "inactive", "nein", "falsch"]
+_FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 
 def read_text(part: Part, position: int) -> pl.Series:
@@ -100,8 +100,10 @@ def _untidy_numbers(part: Part, text: pl.Series) -> pl.Series:
 
 def read_flags(part: Part, position: int) -> pl.Series:
     text = read_text(part, position).str.to_lowercase()
-    flags = text.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
-    flags = flags.fill_null(text.cast(pl.UInt32, strict=False) > 0)  # A count of copies in stock.
+    words = text.str.replace_all("_", " ", literal=True)
+    flags = words.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)  # 1 or 0, or copies in stock.
+    flags = flags.fill_null(numbers > 0)
     problem = "{} is neither yes nor no. Write true or false, or 1 or 0."
     part.refuse(flags.is_null() & ~text.is_in(BLANKS), text, problem)
     return flags
@@ -110,8 +112,3 @@ def read_flags(part: Part, position: int) -> pl.Series:
 def read_years(part: Part, position: int) -> pl.Series:
     """The year in a year or a date. It only helps to match titles, so nothing is refused."""
     return read_text(part, position).str.extract(r"\b(\d{4})\b").cast(pl.Int32, strict=False)
-
-
-def joined(pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    """Parts' results end to end. Ids become text in all if they are in any."""
-    return pieces[0] if len(pieces) == 1 else pl.concat(pieces, how="vertical_relaxed")
