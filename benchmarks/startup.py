@@ -18,7 +18,8 @@ def seconds(words, **environment):
     # Python may keep its bytecode, as it has after an ordinary install.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
     return best_time(
-        lambda: subprocess.run(words, env=environment, capture_output=True, check=True), repeats=1
+        lambda: subprocess.run(words, env=environment, stdout=subprocess.PIPE, check=True),
+        repeats=1,
     )
 
 
