@@ -144,8 +144,8 @@ def number_fields(
 
     Each is kept once in `pool`, followed by a line feed. A slot holds a digest, and then the id's
     place in the pool with its number from 1. `used` counts ids and bytes. The caller leaves room.
-    The steps are separate loops so that many cache misses are waited for at once: the first only
-    fetches the slots.
+    The steps are separate loops so that many cache misses are waited for at once: the first
+    fetches the slots, and the third the pooled ids.
     """
     mask, entries = len(slots) - 1, np.empty(len(codes), np.int64)
     for row in range(len(codes)):
@@ -167,12 +167,13 @@ def number_fields(
         entries[row] = slots[slot, 1]
     differences = 0
     for row in range(len(codes)):
-        start, length, place = fields[row, 1], fields[row, 2], entries[row] >> 32
-        if length > _SHORT:
-            differences |= pool[place + length] ^ LINE_FEED
-            for step in range(length):
-                differences |= text[np.uint64(start + step)] ^ pool[np.uint64(place + step)]
+        if fields[row, 2] > _SHORT:
+            differences |= pool[(entries[row] >> 32) + fields[row, 2]] ^ LINE_FEED
         codes[row] = (entries[row] & 0xFFFFFFFF) - 1
+    for row in range(len(codes)):
+        start, length, place = fields[row, 1], fields[row, 2], entries[row] >> 32
+        for step in range(length if length > _SHORT else 0):
+            differences |= text[np.uint64(start + step)] ^ pool[np.uint64(place + step)]
     return differences == 0
 
 
