@@ -26,6 +26,17 @@ def test_the_planted_best_setting_of_an_outside_model_wins():
     assert model.value == 0
 
 
+def test_a_setting_scores_the_same_whatever_was_tried_before_it():
+    class Centring(ItemMean):
+        def fit(self, data):
+            super().fit(data)
+            data.values[:] -= data.mean
+
+    for model, key in ((Centring(), "damping"), ("bias", "item_damping")):
+        alone, after = (tune(RATINGS, model, {key: tried}) for tried in ([2.0], [1e6, 2.0]))
+        assert alone["validation_rmse"][0] == after["validation_rmse"][0]
+
+
 def test_the_search_never_sees_the_test_rows():
     held = np.random.default_rng(0).random(len(RATINGS)) < 0.1
     spoiled = replace(RATINGS, values=np.where(held, 6 - RATINGS.values, RATINGS.values))

@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from surepick.arrays import Floats
+from surepick.arrays import Floats, Indices
 from surepick.data import splits
+from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
 from surepick.data.splits import Split
+from surepick.data.synthetic import synthetic_ratings
 from surepick.evaluation.scoring import Exam
 from surepick.evaluation.sums import Sums, error_sums
 from surepick.kernels import one_blas_thread
@@ -22,8 +25,9 @@ from surepick.models.pairs import mean_without
 from surepick.models.protocol import BuiltIn, name_of
 from surepick.models.registry import unfitted
 
-_REHEARSAL_ROWS = 2000
 _rehearsed: set[tuple[str, type]] = set()
+# A search fits many settings on each fold, and most fits are quicker than making the fold.
+_prepared: WeakKeyDictionary[Split, dict[int, _Fold]] = WeakKeyDictionary()
 
 
 class Questions(NamedTuple):
@@ -70,6 +74,20 @@ class Trial:
     fold: int = 0
 
 
+class _Fold(NamedTuple):
+    train: Interactions
+    test: Ratings
+    users: Indices  # With `items`: the test pairs, by the indices of `train`.
+    items: Indices
+
+    @classmethod
+    def of(cls, split: Split, fold: int) -> _Fold:
+        train, test = split.train(fold), split.test(fold)
+        users = train.user_ids.find(test.user_ids.values)[test.users]
+        items = train.item_ids.find(test.item_ids.values)[test.items]
+        return cls(train.interactions(), test, users, items)
+
+
 def run(trial: Trial, data: Split | Ratings) -> Outcome:
     folded = isinstance(data, Split) and data.n_folds > 1
     progress(f"Evaluating {trial.label}" + (f" on fold {trial.fold + 1}" if folded else ""))
@@ -105,11 +123,13 @@ def whole_recommender(trial: Trial, split: Split) -> Outcome:
 
 def bare_model(trial: Trial, split: Split) -> Outcome:
     """Predictions alone, with no calibration and no lists."""
-    train, test = split.train(trial.fold), split.test(trial.fold)
-    users = train.user_ids.find(test.user_ids.values)[test.users]
-    items = train.item_ids.find(test.item_ids.values)[test.items]
-    model, start = unfitted(trial.model), time.perf_counter()
-    data = train.interactions(trial.questions.seed)
+    # Only our own models are known to leave their data as they found it.
+    folds = _prepared.setdefault(split, {}) if isinstance(trial.model, BuiltIn) else {}
+    if trial.fold not in folds:
+        folds[trial.fold] = _Fold.of(split, trial.fold)
+    train, test, users, items = folds[trial.fold]
+    model, data = unfitted(trial.model), replace(train, seed=trial.questions.seed)
+    start = time.perf_counter()
     with one_blas_thread():
         model.fit(data)
     predicted = _checked(model.predict(users, items), len(test), model, "predict")
@@ -147,13 +167,12 @@ def _checked(answer: Any, count: int, model: object, method: str) -> Floats:
 
 
 def _rehearse(trial: Trial, data: Split | Ratings) -> None:
-    """Load the compiled code on a few rows, or the first model's time would include that."""
+    """Load the compiled code on made-up rows, or the first model's time would include that."""
     key = trial.procedure.__name__, type(trial.model)  # Models of one class share their kernels.
     if key in _rehearsed or not isinstance(trial.model, BuiltIn):
         return
     _rehearsed.add(key)
-    rows = data.rows if isinstance(data, Split) else data
-    few = rows.take(np.arange(min(len(rows), _REHEARSAL_ROWS)))
+    few = synthetic_ratings(600, 30, 60)  # A sample of `data` would bring its whole catalogue.
     with suppress(SurepickError):
         sample = splits.at_random(few) if isinstance(data, Split) else few
         trial.procedure(replace(trial, fold=0), sample)

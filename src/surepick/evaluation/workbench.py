@@ -118,9 +118,7 @@ def spec_of(source: Any, model: Any) -> str:
         return source.strip()
     settings = getattr(model, "settings", {}) if isinstance(model, BuiltIn) else {}
     written = [f"{key}={value}" for key, value in settings.items() if value is not None]
-    return f"{name_of(model)}:{','.join(each for each in written if each.isprintable())}".rstrip(
-        ":"
-    )
+    return f"{name_of(model)}:{','.join(filter(str.isprintable, written))}".rstrip(":")
 
 
 def outcomes_of(
