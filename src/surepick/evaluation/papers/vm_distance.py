@@ -13,6 +13,7 @@ import polars as pl
 from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
 from surepick.evaluation.papers.vm_search import SWEEPS, Trial, best_trial, own_neighbour, trial
+from surepick.kernels import in_threads
 from surepick.messages import SurepickError, notice, progress, require
 from surepick.models.mdistance.settings import rescaled
 
@@ -78,7 +79,7 @@ def reproduce(ratings: Ratings) -> dict[str, pl.DataFrame]:
     }
     progress("Trying quartile means")
     with _left_out_if_refused():
-        rows = [_with_quartiles(name, best[name], data) for name in _FAMILY]
+        rows = in_threads(lambda name: _with_quartiles(name, best[name], data), _FAMILY)
         tables[QUARTILES] = pl.DataFrame(rows)
     return tables
 

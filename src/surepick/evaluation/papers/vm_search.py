@@ -11,6 +11,7 @@ import numpy as np
 from surepick.arrays import Floats
 from surepick.data.interactions import Interactions
 from surepick.data.rows import Rows
+from surepick.kernels import in_threads
 from surepick.models.mdistance.ensemble import Ensemble
 from surepick.models.mdistance.model import ItemSide, held_out
 from surepick.models.mdistance.settings import rescaled
@@ -92,7 +93,7 @@ def best_trial(name: str, data: Interactions, procedure: Procedure = leave_one_o
     while True:
         before = best
         for setting, values in sweeps.items():
-            others = [scored({**best.settings, setting: value}) for value in values]
+            others = in_threads(scored, [{**best.settings, setting: value} for value in values])
             best = min([best, *others], key=lambda found: found.mae)
         if best is before:
             return best

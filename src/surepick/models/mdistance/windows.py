@@ -236,16 +236,27 @@ def _by_direct_weights(
     dealt: Dealt, windows: Indices, probes: Floats, rule: Rule, answers: Floats
 ) -> None:
     """For any attributes and any σ."""
-    room = np.empty(len(dealt.values))
+    room, edges, last = np.empty(len(dealt.values)), dealt.edges, len(dealt.edges) - 2
+    near, fading = dealt.profiles, NEGLIGIBLE / rule.sharpness + 2 * rule.rounding
     for query in range(len(probes)):
-        start, stop = np.int64(windows[query, START]), np.int64(windows[query, STOP])
+        mean, reach = probes[query, 0], rule.reach
+        if rule.weighted and fading < reach:
+            # Nothing counts that is much farther than some neighbour, so find a close one.
+            centre = edges[_bucket(mean, dealt.density, last)]
+            for place in range(max(0, centre - _GLANCE), min(len(dealt.places), centre + _GLANCE)):
+                distance = np.inf if place == windows[query, OWN] else 0.0
+                for attribute in range(len(near)):
+                    distance += abs(near[attribute, place] - probes[query, attribute])
+                reach = min(reach, distance + fading)
+        start = np.int64(edges[_bucket(mean - reach, dealt.density, last)])
+        stop = np.int64(edges[_bucket(mean + reach, dealt.density, last) + 1])
         weights, values = room[: stop - start], dealt.values[start:stop]
-        weigh(dealt.profiles, start, windows[query, OWN] - start, probes[query], rule, weights)
+        weigh(near, start, windows[query, OWN] - start, probes[query], rule, weights)
         mass = total = 0.0
         for place in range(len(weights)):
             mass += weights[place]
             total += weights[place] * values[place]
-        answers[query] = total / mass if mass > 0 else probes[query, 0] + rule.low
+        answers[query] = total / mass if mass > 0 else mean + rule.low
 
 
 @kernel
