@@ -1,13 +1,15 @@
 """Leave-one-out with the M-distance models, beside the paper's loop compiled with Numba.
 
 Our time is the whole of `surepick.evaluate` on loaded ratings. The loop is given its ratings
-already grouped, visits only the ratings that exist, and runs on one thread.
+already grouped, visits only the ratings that exist, and runs on one thread. A second table
+shows how the time grows with one very long row.
 """
 
 import math
 
 import numba
 import numpy as np
+import polars as pl
 
 import surepick
 from benchmarks import sets
@@ -81,10 +83,39 @@ def compare(ratings, name):
     }
 
 
+def with_long_row(length, owner, other):
+    """One `owner` has `length` random ratings, and 2,000 more owners share twice as many."""
+    rng = np.random.default_rng(0)
+    others = rng.integers(1, 1001, (2, length)) + np.array([[0], [1000]])  # No pair repeats.
+    owners = np.r_[np.zeros(length, int), others.ravel()]
+    table = {owner: owners, other: np.tile(np.arange(length), 3)}
+    return surepick.read_ratings(pl.DataFrame({**table, "rating": rng.integers(1, 6, 3 * length)}))
+
+
+def growth(name, owner, other, lengths):
+    before = None
+    for length in lengths:
+        ratings = with_long_row(length, owner, other)
+        seconds = surepick.evaluate(ratings, [name], split="loo")["seconds"].item()
+        yield {
+            "model": name,
+            "long row": f"one {owner}, {length:,} ratings",
+            "seconds": seconds,
+            "times the row above": before and seconds / before,
+        }
+        before = seconds
+
+
 def main():
     ratings = sets.whole("ml-1m")
     print("Leave-one-out on ml-1m\n")
     print(markdown([compare(ratings, name) for name in CASES]))
+
+    surepick.evaluate(with_long_row(60_000, "item", "user"), ["wvmbr-u"], split="loo")  # Compiles.
+    by_user = growth("wvmbr-i", "user", "item", [50_000, 100_000])
+    by_item = growth("ewvmbr", "item", "user", [100_000, 200_000, 400_000])
+    print("\nLeave-one-out as one row doubles: linear is 2 times, and quadratic 4\n")
+    print(markdown([*by_user, *by_item], 2))
 
 
 if __name__ == "__main__":
