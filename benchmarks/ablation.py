@@ -17,10 +17,10 @@ from benchmarks.accuracy import indexed, rmse, warm_up
 from benchmarks.timing import best_time, markdown
 from surepick import holdout
 from surepick.kernels import one_blas_thread
+from surepick.lanes import LANES
 from surepick.models.blend.signals import NAMES, SIMILAR, TIMED, factor_signals
-from surepick.models.blend.similar import similar_signals
+from surepick.models.blend.similar import untimed_signals
 from surepick.models.blend.sitting import sitting_signals
-from surepick.models.factor.lanes import LANES
 
 GROUPS = {
     "averages, counts and noise": slice(1, SIMILAR),
@@ -100,7 +100,7 @@ def costs():
     source, out, no_parts = blend.source, blend.signals(users, items, times), np.empty(0, "f")
     queries = (
         lambda: factor_signals(source, users, items, pairs, out),
-        lambda: similar_signals(source, users, items, pairs, out, no_parts),
+        lambda: untimed_signals(source, users, items, pairs, out, no_parts),
         lambda: sitting_signals(source, users, times, pairs, out),
     )
 
@@ -116,7 +116,11 @@ def costs():
     rows = [model_row(f"`{spec}`", spec) for spec in ("bias", "factor", *CANDIDATES)]
     with no_features():
         rows.append(model_row("`factor` without side features", "factor"))
-    return rows + [row(label, 0.0, query) for label, query in zip(GROUPS, queries, strict=True)]
+    rows += [row(label, 0.0, query) for label, query in zip(GROUPS, queries, strict=True)]
+    rows[-2]["100,000 pairs, ms"] -= rows[-3][
+        "100,000 pairs, ms"
+    ]  # Its kernel runs that one first.
+    return rows
 
 
 def main():

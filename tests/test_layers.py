@@ -10,13 +10,13 @@ SOURCE = Path(__file__).parents[1] / "src" / "surepick"
 
 # From the floor up. Modules in one layer may use each other, but not in a circle.
 LAYERS = [
-    "messages arrays frames kernels heap cluster",
+    "messages arrays frames kernels lanes heap cluster",
     "data",
     "models",
     "confidence",
     "forecasting ranking",
     "holdout trial training",
-    "snapshot filters listing results",
+    "snapshot filters listing results explaining holdings",
     "archive",
     "recommender",
     "evaluation",

@@ -13,8 +13,10 @@ from surepick.arrays import Mask
 from surepick.data.ids import UNKNOWN, Ids
 from surepick.data.reading import item_list
 from surepick.data.rows import Rows
-from surepick.messages import SurepickError, did_you_mean, notice
+from surepick.messages import SurepickError, counted, did_you_mean, notice
 from surepick.snapshot import Snapshot
+
+Tags = str | Iterable[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +37,10 @@ class Filters:
     exclude: PerUser | None = None
 
     @classmethod
-    def of(
-        cls, snapshot: Snapshot, tags: str | Iterable[str] | None, only: Any, exclude: Any
-    ) -> Filters:
+    def of(cls, snapshot: Snapshot, tags: Tags, only: Any, exclude: Any) -> Filters:
         allowed = snapshot.catalogue.available
-        for tag in _listed(tags):
-            allowed = allowed & _tagged(snapshot, str(tag))
+        for tag in tag_list(tags):
+            allowed = allowed & _tagged(snapshot, tag)
         personal: list[PerUser | None] = [None, None]
         for at, (source, listed_means) in enumerate([(only, True), (exclude, False)]):
             if source is None:
@@ -50,7 +50,9 @@ class Filters:
             unknown = table["item"].filter(items == UNKNOWN).unique(maintain_order=True)
             if len(unknown):
                 examples = ", ".join(map(repr, unknown.head(3)))
-                notice(f"{len(unknown)} items in a filter are not in the catalogue: {examples}.")
+                notice(
+                    f"The catalogue lacks {counted(len(unknown), 'item')} of a filter: {examples}."
+                )
             if "user" in table.columns:
                 user_ids = Ids.of(table["user"])
                 pairs = np.unique(np.c_[user_ids.find(table["user"]), items], axis=0)
@@ -69,10 +71,12 @@ class Filters:
         return self.allowed
 
 
-def _listed(tags: object) -> Iterable[object]:
+def tag_list(tags: object) -> tuple[str, ...]:
     if tags is None:
         return ()
-    return tags if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+    if isinstance(tags, Iterable) and not isinstance(tags, str):
+        return tuple(map(str, tags))
+    return (str(tags),)
 
 
 def _tagged(snapshot: Snapshot, tag: str) -> Mask:

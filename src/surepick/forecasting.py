@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Mask, Singles, padded
-from surepick.confidence.calibration import Calibration, Forecast
+from surepick.arrays import Array, Floats, Indices, Mask, Offsets, Singles, padded
+from surepick.confidence.calibration import Calibration, Figures, Forecast
 from surepick.confidence.distribution import LIKING, MEAN, Evidence, Population
 from surepick.data.catalogue import Catalogue
 from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import Rows
-from surepick.kernels import one_blas_thread
+from surepick.kernels import kernel, one_blas_thread
 from surepick.messages import SurepickError
 from surepick.models.pick import Picks
 from surepick.models.protocol import able, name_of
@@ -56,7 +56,8 @@ class Items:
             return cls(
                 np.empty((data.n_items, 0), np.float32), np.bincount(picked, None, data.n_items)
             )
-        return cls(population.habits(data.by_item), data.by_item.counts)
+        items = np.arange(data.n_items, dtype=np.int32)
+        return cls(population.habits(data.by_item, items), data.by_item.counts)
 
     @cached_property
     def liking(self) -> Singles:
@@ -101,18 +102,20 @@ class Forecaster:
             # Outside models, scikit-learn's among them, may refuse an empty batch.
             predicted = self.model.predict(users, items) if len(items) else np.empty(0)
 
-        habits, slots = self.population.habits_of(self.data.by_user, users)
-        predicted = np.asarray(predicted, np.float64)
+        people, slots = _runs(users)
+        habits, scale = self.population.habits(self.data.by_user, people), self.data.scale
+        predicted = np.array(predicted, np.float64)
         if predicted.shape != items.shape:
             raise SurepickError(
                 f"The model {name_of(self.model)} gave an array of shape {predicted.shape} "
                 f"for {len(items)} pairs. `predict` must give one number for each."
             )
-        if np.isnan(predicted.sum()):
+        if not _clip(predicted, float(scale.low), float(scale.high)):
             lean = habits[slots, MEAN] + self.items.habits[items, MEAN]
             fallback = self.population.mean + self.population.spread * lean
-            predicted = np.where(np.isnan(predicted), fallback, predicted)
-        predicted = np.minimum(np.maximum(predicted, self.data.scale.low), self.data.scale.high)
+            predicted = np.where(
+                np.isnan(predicted), fallback.clip(scale.low, scale.high), predicted
+            )
         signals = np.ascontiguousarray(signals, np.float32)
         return Evidence(
             predicted, signals, affinity, later, slots, habits, items, self.items.habits
@@ -131,6 +134,11 @@ class Forecaster:
             return Forecast(nothing, certain, certain[:, 0], np.zeros(len(items), np.int32))
         return self.calibration.forecast(self.evidence(users, items, times, affinity))
 
+    def figures(self, forecast: Forecast, rows: Offsets, coverage: float) -> Figures:
+        if self.calibration is None:
+            return Figures(np.empty((len(rows), 0)), np.zeros(len(rows), np.int32))
+        return self.calibration.figures(forecast, rows, coverage)
+
     @property
     def pairs_at_once(self) -> int:
         """Few enough for a core's cache, unless the model does better on large batches."""
@@ -141,11 +149,12 @@ class Forecaster:
             return np.zeros(len(items), np.float32)
         return self.picks.affinity(users, items)
 
-    def knows(self, users: Indices) -> Mask:
+    @cached_property
+    def known(self) -> Mask:
         """Whether we hold a rating by each user or, in a bare viewing history, a view."""
         rated, seen = self.data.by_user, self.data.seen
-        known: Mask = rated.stops[users] > rated.starts[users]
-        return known if self.population else known | (seen.stops[users] > seen.starts[users])
+        known: Mask = rated.stops > rated.starts
+        return known if self.population else known | (seen.stops > seen.starts)
 
     @cached_property
     def pick_model(self) -> Picks:
@@ -190,7 +199,29 @@ class Forecaster:
                 for table in (side.by_user, side.seen):
                     np.add.at(counts, table.select(users).packed().ids, sign)
         else:
-            touched = np.r_[change.items, self.data.n_items : data.n_items]
-            ratings = data.by_item.select(touched)
-            habits[touched], counts[touched] = self.population.habits(ratings), ratings.counts
+            added = np.arange(self.data.n_items, data.n_items, dtype=np.int32)
+            touched = np.concatenate([change.items, added])
+            habits[touched] = self.population.habits(data.by_item, touched)
+            counts[touched] = data.by_item.select(touched).counts
         return Items(habits, counts)
+
+
+@kernel
+def _runs(users: Indices) -> tuple[Indices, Indices]:
+    """The user of each run of equal `users`, and each entry's run."""
+    people, slots, count = np.empty_like(users), np.empty_like(users), 0
+    for at in range(len(users)):
+        if at == 0 or users[at] != users[at - 1]:
+            people[count], count = users[at], count + 1
+        slots[at] = count - 1
+    return people[:count], slots
+
+
+@kernel
+def _clip(values: Floats, low: float, high: float) -> bool:
+    """In place. Whether all are numbers."""
+    numbers = True
+    for at, value in enumerate(values):
+        values[at] = low if value < low else high if value > high else value
+        numbers &= value == value
+    return numbers

@@ -23,6 +23,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 KERNELS: list[Any] = []
+CHECKING = False
+_entries: dict[Any, Any] = {}
 _local = threading.local()
 _limiting = threading.Lock()
 _blas_limits: list[Any] = []
@@ -39,13 +41,29 @@ def vector_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    # Inlined, or a caller's re-optimised copy would round unlike the one that was just compiled.
+    options = {"fastmath": fastmath, "forceinline": bool(fastmath)}
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         _say_once("No folder can hold compiled code. Set NUMBA_CACHE_DIR to start faster.")
     KERNELS.append(compiled)
     return cast(Function, compiled)
+
+
+def unchecked(compiled: Function) -> Function:
+    """A kernel without Numba's check of its arguments, once it has a signature.
+
+    For named tuples of arrays, that check takes as long as one user's work. So this is only for
+    arguments of our own making, and the tests also run every query with `CHECKING` on.
+    """
+    if CHECKING:
+        return compiled
+    if compiled not in _entries:
+        for overload in cast(Any, compiled).overloads.values():
+            _entries[compiled] = overload.entry_point
+    return _entries.get(compiled, compiled)  # type: ignore[no-any-return]
 
 
 def in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:

@@ -42,6 +42,10 @@ def overheard() -> Iterator[list[str]]:
         _overheard.reset(before)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers near misses; empty if there are none."""
     near = get_close_matches(word, list(choices), n=3)
@@ -60,10 +64,10 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < least:
         raise SurepickError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 def check_share(name: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    if not isinstance(value, (float, Real)) or not 0 < float(value) < 1:
         raise SurepickError(f"{name} must lie between 0 and 1, such as 0.1 or 0.9, not {value!r}.")

@@ -18,7 +18,21 @@ from surepick.models.pick import Picks
 
 CANDIDATES = 50
 RISK_CANDIDATES = 200  # Safe items lie deeper.
+NOTHING = Rows.empty(0)
 _SCORES_AT_ONCE = 2**19
+
+
+class Shelf(NamedTuple):
+    """Where candidates come from: `size` of the allowed items, by "pick" or "predicted"."""
+
+    order: str
+    size: int
+    allowed: Mask
+    weights: Singles  # For the pick model.
+
+    @classmethod
+    def of(cls, forecaster: Forecaster, order: str, size: int, allowed: Mask) -> Shelf:
+        return cls(order, size, allowed, forecaster.items.liking * allowed)
 
 
 class Slate(NamedTuple):
@@ -50,20 +64,17 @@ def candidate_count(length: int, n_items: int, with_risk: bool) -> int:
     return min(n_items, max(RISK_CANDIDATES if with_risk else CANDIDATES, length + CANDIDATES // 2))
 
 
-def users_at_once(forecaster: Forecaster, count: int, order: str) -> int:
-    most = forecaster.pairs_at_once // count
-    if order != "pick" or hasattr(forecaster.model, "list_order"):
+def users_at_once(forecaster: Forecaster, shelf: Shelf) -> int:
+    most = forecaster.pairs_at_once // shelf.size
+    if shelf.order != "pick" or hasattr(forecaster.model, "list_order"):
         most = min(most, max(_SCORES_AT_ONCE, forecaster.pairs_at_once) // forecaster.data.n_items)
     return max(1, most)
 
 
-def slate(
-    forecaster: Forecaster, users: Indices, count: int, order: str, allowed: Mask, blocked: Rows
-) -> Slate:
-    """Row `k` of `blocked` holds items that `users[k]` must not get, besides their own."""
-    affinity = None
+def slate(forecaster: Forecaster, users: Indices, shelf: Shelf, blocked: Rows = NOTHING) -> Slate:
+    """Row `k` of `blocked`, if it has rows, holds items that `users[k]` must not get."""
+    affinity, (order, count, allowed, weights) = None, shelf
     if order == "pick":
-        weights = forecaster.items.liking * allowed
         if hasattr(forecaster.model, "list_order"):
             blocked = blocked.joined(_outside_own_rules(forecaster, users))
         items, signals = forecaster.pick_model.candidates(users, count, weights, blocked)
@@ -127,7 +138,7 @@ def _outside_own_rules(forecaster: Forecaster, users: Indices) -> Rows:
 
 @kernel
 def _strike(scores: Singles, table: Rows) -> None:
-    for row in range(len(scores)):
+    for row in range(len(table.starts)):
         for at in range(table.starts[row], table.stops[row]):
             scores[row, table.ids[at]] = -np.inf
 

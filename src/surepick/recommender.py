@@ -5,38 +5,31 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surepick import archive, ranking, results
-from surepick.arrays import Indices, one
+from surepick import archive, holdings, listing, ranking, results
+from surepick.arrays import one
 from surepick.cluster import spread
 from surepick.data.histories import History, read_history
-from surepick.data.ids import UNKNOWN, as_ids
+from surepick.data.ids import UNKNOWN, Ids, as_ids
 from surepick.data.naming import ItemFinder
 from surepick.data.ratings import Ratings
-from surepick.data.reading import item_table, pair_table, rating_table, read_ratings
+from surepick.data.reading import item_table, pair_table, rating_table, read_ratings, view_table
 from surepick.data.scale import Scale
-from surepick.filters import Filters
-from surepick.listing import Request
-from surepick.messages import SurepickError, check_count, check_share, notice
+from surepick.explaining import explanation
+from surepick.filters import Filters, Tags
+from surepick.messages import SurepickError, check_count, notice
 from surepick.models.protocol import Model, name_of
-from surepick.results import Asker
+from surepick.results import Asker, Lists
 from surepick.snapshot import Snapshot
 
-Tags = str | Iterable[str] | None
 _ROWS_AT_ONCE = 500_000
 _TASKS_FOR_A_CLUSTER = 64
-
-
-class Lists(NamedTuple):
-    table: pl.DataFrame
-    asked: int  # How many lists.
-    short: int  # How many of them have fewer than n items or, with a risk, fewer promised ones.
-    reason: str | None
 
 
 def fit(
@@ -58,6 +51,8 @@ def fit(
     held = read_ratings(ratings)
     data = replace(held, scale=held.scale.liking(like)).interactions(int(seed))
     forecaster, withheld = train(data, model, held.catalogue.available, refit)
+    if forecaster.calibration and hasattr(forecaster.model, "caveat"):
+        notice(forecaster.model.caveat)
     return Recommender(Snapshot(held.user_ids, held.item_ids, held.catalogue, forecaster, withheld))
 
 
@@ -95,6 +90,10 @@ class Recommender:
         return self._snapshot.finder
 
     @property
+    def user_ids(self) -> Ids:
+        return self._snapshot.user_ids
+
+    @property
     def bookmark(self) -> str:
         """How far into a service's log the ratings reach. Saved, and kept by every change."""
         return self._snapshot.bookmark
@@ -105,6 +104,11 @@ class Recommender:
 
     def predict(self, pairs: Any, coverage: float = 0.9, *, history: Any = None) -> pl.DataFrame:
         """One row for each (user, item) pair, in order. With a `history`, items alone will do."""
+        if _is_one(pairs) and not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+            raise SurepickError(
+                f"predict takes pairs and then a coverage between 0 and 1, not {coverage!r}. "
+                "For one pair, write predict([(user, item)])."
+            )
         return self._asker(history).predictions(pair_table(pairs, history is None), coverage)
 
     def distribution(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
@@ -146,14 +150,14 @@ class Recommender:
     ) -> Iterator[pl.DataFrame]:
         """`recommend_all` as a stream of tables, for results too large to hold."""
         snapshot = self._snapshot
-        make = _list_maker(Asker.of(snapshot, None), n, risk, **options)
+        asker, request = Asker.of(snapshot, None), listing.request(snapshot, n, risk, **options)
         everyone, size = snapshot.active_users(), max(1, _ROWS_AT_ONCE // int(n))
         if client is not None:
             size = min(size, len(everyone) // _TASKS_FOR_A_CLUSTER + 1)
 
         def batch(start: int) -> Lists:
             users = everyone[start : start + size]
-            return make(users, snapshot.user_ids.take(users).alias("user"))
+            return asker.lists(request, users, snapshot.user_ids.take(users).alias("user"))
 
         short, reason = 0, None
         for lists in spread(batch, range(0, max(1, len(everyone)), size), client):
@@ -174,24 +178,26 @@ class Recommender:
         if (users is None) == (history is None):
             raise SurepickError("Give either users or a history. For everyone, use recommend_all.")
         asker = self._asker(history, options.get("rank_by"))
-        snapshot, make = asker.snapshot, _list_maker(asker, n, risk, **options)
+        snapshot, request = asker.snapshot, listing.request(asker.snapshot, n, risk, **options)
         if history is not None:
-            return make(one(1), results.nobody(snapshot, 1))
+            return asker.lists(request, one(1), results.nobody(snapshot, 1))
+        if _is_one(users):
+            if (user := snapshot.find_user(users)) != UNKNOWN:
+                return asker.lists(
+                    request, one(user), snapshot.user_ids.values.slice(user, 1).alias("user")
+                )
+            users = [users]
         if isinstance(users, Mapping) or getattr(users, "ndim", 1) > 1 or hasattr(users, "columns"):
             raise SurepickError(
                 f"users must be an id, or a list or column of ids, not a {type(users).__name__}. "
                 "Give one column of it or, if it holds someone's ratings, pass it as history=."
             )
-        if _is_one(users):
-            if (user := snapshot.find_user(users)) != UNKNOWN:
-                return make(one(user), snapshot.user_ids.values.slice(user, 1).alias("user"))
-            users = [users]
         users = users if isinstance(users, pl.Series) else list(users)
         if any(user is None or user != user for user in users):
             raise SurepickError("A user's id is missing. Fill it in, or leave it out of the list.")
         given = as_ids(users).unique(maintain_order=True).alias("user")
         found = snapshot.find_users(given)
-        return make(found, results.spelled(snapshot.user_ids, found, given))
+        return asker.lists(request, found, results.spelled(snapshot.user_ids, found, given))
 
     def explain(
         self, user: Any = None, item: Any = None, *, history: Any = None, n: int = 10
@@ -206,7 +212,7 @@ class Recommender:
         index = 1 if history is not None else asker.snapshot.find_user(user)
         if index == UNKNOWN:
             notice(f"There is no user {user!r}, so this is the prediction for a new user.")
-        return asker.explanation(index, asker.snapshot.finder.find_one(item), n)
+        return explanation(asker, index, asker.snapshot.finder.find_one(item), n)
 
     def similar(
         self, item: Any, n: int = 10, *, tags: Tags = None, only: Any = None, exclude: Any = None
@@ -237,11 +243,11 @@ class Recommender:
 
     def history(self, user: Any) -> pl.DataFrame:
         """All that is held on someone: item, rating (null if only seen) and timestamp."""
-        return results.history(self._snapshot, self._snapshot.find_user(user))
+        return holdings.history(self._snapshot, self._snapshot.find_user(user))
 
     def held(self, pairs: Any) -> pl.DataFrame:
         """For each pair: `held`, `rating` and, if the model keeps times, `timestamp`."""
-        return results.held(self._snapshot, pair_table(pairs))
+        return holdings.held(self._snapshot, pair_table(pairs))
 
     def users(self) -> pl.Series:
         """Everyone who has rated or seen something."""
@@ -254,13 +260,13 @@ class Recommender:
 
     def info(self) -> pl.DataFrame:
         """One row on the ratings held, the model and its calibration."""
-        return results.summary(self._snapshot)
+        return holdings.summary(self._snapshot)
 
     def update(self, ratings: Any = None, *, seen: Any = None, items: Any = None) -> None:
         """Take in ratings, views and changes to the catalogue at once, with no refit."""
         tables = [] if ratings is None else [rating_table(ratings)]
         if seen is not None:
-            tables.append(pair_table(seen).select("user", "item"))
+            tables.append(view_table(seen))
         catalogues = [] if items is None else [item_table(items)]
         if isinstance(ratings, Ratings):
             tables.append(ratings.view_table())
@@ -325,34 +331,9 @@ class Recommender:
 
 
 def _is_one(ids: Any) -> bool:
-    return isinstance(ids, str) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
-
-
-def _list_maker(
-    asker: Asker,
-    n: int,
-    risk: float | None,
-    *,
-    tags: Tags = None,
-    only: Any = None,
-    exclude: Any = None,
-    rank_by: str | None = None,
-    fill: bool = False,
-    coverage: float = 0.9,
-) -> Callable[[Indices, pl.Series], Lists]:
-    check_share("coverage", coverage)
-    filters, withheld = Filters.of(asker.snapshot, tags, only, exclude), asker.snapshot.withheld
-    if asker.from_history:
-        filters, withheld = Filters(filters.for_anyone()), None
-    request = Request(asker.forecaster, filters, n, risk, fill, rank_by, asker.from_history)
-
-    def make(users: Indices, names: pl.Series) -> Lists:
-        listed = request.listed(users, names, withheld)
-        table = asker.lists(users, names, listed, coverage, fill and risk is not None)
-        short = np.count_nonzero(np.bincount(listed.slots, listed.promised, len(users)) < n)
-        return Lists(table, len(users), int(short), request.shortfall() if short else None)
-
-    return make
+    return (
+        isinstance(ids, (int, str)) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
+    )
 
 
 def _report(asked: int, short: int, reason: str | None) -> None:

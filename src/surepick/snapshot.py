@@ -17,7 +17,7 @@ from surepick.data.naming import ItemFinder
 from surepick.data.ratings import Ratings, latest_of_pairs
 from surepick.data.rows import Rows
 from surepick.forecasting import Forecaster
-from surepick.messages import SurepickError, notice
+from surepick.messages import SurepickError, counted, notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +106,8 @@ class Snapshot:
         fresh = self.held.by_user.positions(known, items) < 0
         if not fresh.all():
             notice(
-                f"{np.count_nonzero(~fresh)} ratings were skipped, because the model has already "
-                "learned them. Calibrate on feedback before you update with it."
+                f"Skipped {counted(int(np.count_nonzero(~fresh)), 'rating')} that the model has "
+                "already learned. Calibrate on feedback before you update with it."
             )
         rows = np.flatnonzero(fresh)
         if len(rows) == 0:
@@ -123,8 +123,8 @@ class Snapshot:
         feedback = taken(batch, np.argsort(by_user)).after(calibration.feedback)
         if len(feedback.users) < FEWEST_ROWS:
             notice(
-                f"{len(feedback.users)} ratings of feedback are held. "
-                f"They take effect once there are {FEWEST_ROWS}."
+                f"The feedback holds {counted(len(feedback.users), 'rating')}. "
+                f"It takes effect at {FEWEST_ROWS}."
             )
         forecaster = replace(self.forecaster, calibration=calibration.with_feedback(feedback))
         return self._replaced(user_ids=user_ids, forecaster=forecaster)

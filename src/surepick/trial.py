@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 def trial(forecaster: Forecaster, sample: Sample, available: Mask, most_lists: int) -> Trial:
     data = forecaster.data
     # People held out whole would outweigh the rest, and their lists are not balanced with others.
-    sample = taken(sample, sample.at_random & forecaster.knows(sample.users))
+    sample = taken(sample, sample.at_random & forecaster.known[sample.users])
     rng = np.random.default_rng([data.seed, 2])
     users = np.sort(rng.permutation(np.unique(sample.users))[:most_lists])
     # A sample is in the order of users and then items, so a position here is a row of it.
@@ -49,22 +49,23 @@ def trial(forecaster: Forecaster, sample: Sample, available: Mask, most_lists: i
     tune, disliked = np.r_[sample.tune, False], np.r_[sample.values < data.scale.like, False]
     order = ranking.default_order(forecaster.model)
     count = ranking.candidate_count(LONGEST_TRIAL, data.n_items, with_risk=True)
+    shelf = ranking.Shelf.of(forecaster, order, count, available)
 
     def block(start: int, stop: int) -> Trial:
         people = users[start:stop]
-        slate = ranking.slate(forecaster, people, count, order, available, Rows.empty(len(people)))
+        slate = ranking.slate(forecaster, people, shelf)
         rows = held.positions(people.repeat(count), slate.items.ravel()).reshape(-1, count)
         rated, signals = (rows >= 0) & ~tune[rows], slate.pick_signals
         return Trial(people, slate.items, slate.p_like, signals, tune[rows], rated, disliked[rows])
 
-    return stacked(in_blocks(block, len(users), ranking.users_at_once(forecaster, count, order)))
+    return stacked(in_blocks(block, len(users), ranking.users_at_once(forecaster, shelf)))
 
 
 def drift(trained: list[Forecaster], samples: list[Sample]) -> float:
     rows = []
     for forecaster, sample in zip(trained, samples, strict=True):
         later = taken(sample, ~sample.tune & (sample.times > forecaster.last.fitted))
-        later = taken(later, forecaster.knows(later.users))
+        later = taken(later, forecaster.known[later.users])
         affinity = forecaster.affinity(later.users, later.items)
         p_like = forecaster.forecast(later.users, later.items, affinity=affinity).p_like
         rows.append((p_like, affinity, later.values < forecaster.data.scale.like, later.users))

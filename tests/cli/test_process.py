@@ -36,7 +36,10 @@ import scipy.linalg.cython_blas
 
 EVERY_VERB = """
 import json
+import surepick.kernels
 from surepick.cli import run
+
+surepick.kernels.CHECKING = True
 
 # One of each family, since its members share their kernels.
 for model in "blend", "ewvmbr", "hcf-crs", "bias", "slope-one", "knn-pearson":
@@ -137,4 +140,5 @@ def test_ctrl_c_is_quiet_and_leaves_no_file(folder):
 def test_a_full_disk_is_one_message(folder):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*COMMAND, "info", "m"], stdout=full, stderr=subprocess.PIPE)
-    assert (done.returncode, done.stderr) == (2, b"Error: No space left on device.\n")
+    said = [line for line in done.stderr.splitlines() if not line.startswith(b"Compiling")]
+    assert (done.returncode, said) == (2, [b"Error: No space left on device."])

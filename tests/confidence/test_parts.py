@@ -20,7 +20,8 @@ def test_an_interval_is_the_best_run_around_the_mode(n_bins):
     rng = np.random.default_rng(n_bins)
     chances = rng.dirichlet(np.ones(n_bins), 300).astype(np.float32)
     limits = rng.uniform(0, 2 / n_bins, 300)
-    for row, limit, *ends in zip(chances, limits, *run_ends(chances, limits), strict=True):
+    found = run_ends(chances, np.arange(300), limits)
+    for row, limit, *ends in zip(chances, limits, *found, strict=True):
         mode, price = row.argmax(), limit * np.linalg.norm(row)
         runs = [[low, high] for low in range(mode + 1) for high in range(mode, n_bins)]
         assert ends == max(runs, key=lambda run: (row[run[0] : run[1] + 1] - price).sum())
@@ -57,7 +58,9 @@ def test_the_regression_recovers_planted_weights():
 def test_habits_and_terms_match_plain_arithmetic():
     population = Population.of(STARS, np.array([1.0, 3, 3, 4, 5, 5, 5]))
     values = np.array([2.0, 2, 5])
-    habits = population.habits(Rows.of(np.ones(3), np.arange(3), 2, values))
+    habits = population.habits(
+        Rows.of(np.ones(3), np.arange(3), 2, values), np.arange(2, dtype="i4")
+    )
     shares = (np.array([0, 2, 0, 0, 1]) + 4 * population.shares) / 7
     standard = (np.arange(1, 6) - population.mean) / population.spread
     mean = shares @ standard

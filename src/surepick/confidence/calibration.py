@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Singles
+from surepick.arrays import Floats, Indices, Offsets, Singles
 from surepick.confidence.bins import Bins
 from surepick.confidence.distribution import Evidence, Population
 from surepick.confidence.feedback import Correction, Feedback
-from surepick.confidence.intervals import Group, Scores, run_ends
+from surepick.confidence.intervals import Scores, run_ends
 from surepick.confidence.regression import BinRegression
 from surepick.confidence.risk import RiskControl
-from surepick.kernels import one_blas_thread
+from surepick.kernels import kernel, one_blas_thread
+
+FIGURES = "predicted", "low", "high", "p_like"
 
 
 class Forecast(NamedTuple):
@@ -23,6 +25,13 @@ class Forecast(NamedTuple):
     chances: Singles  # Pairs × bins.
     p_like: Singles
     groups: Indices
+
+
+class Figures(NamedTuple):
+    """What a user is told of some pairs."""
+
+    values: Floats  # Pairs × `FIGURES`.
+    wanting: Indices  # 0, or 1 + the group of a pair that gets the whole scale for want of data.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +55,15 @@ class Calibration:
         terms, features, groups = self.population.inputs(evidence)
         predicted, chances = evidence.predicted, self.shape.probabilities(terms, features)
         if self.correction:
-            before, chances = (
-                chances,
-                self.correction.chances(chances, evidence.affinity, self.bins),
-            )
+            before = chances
+            chances = self.correction.chances(before, evidence.affinity, self.bins)
             predicted = predicted + self.bins.mean(chances - before)
             predicted = predicted.clip(self.bins.lows[0], self.bins.highs[-1])
-        p_like = np.minimum(chances[:, self.bins.first_liked :].sum(axis=1), 1)
-        return Forecast(predicted, chances, p_like, groups)
+        return Forecast(predicted, chances, _liked(chances, self.bins.first_liked), groups)
 
-    def interval(
-        self, chances: Singles, groups: Indices, coverage: float
-    ) -> tuple[Floats, Floats, list[str]]:
-        """Low and high ends, and the groups that got the whole scale for want of data."""
-        limits, lacking = _thresholds(self.scores, self.correction, coverage)
-        first, last = run_ends(chances, limits[groups])
-        counts = np.bincount(groups, minlength=len(Group))
-        unsupported = [Group(group).label for group in lacking if counts[group]]
-        return self.bins.lows[first], self.bins.highs[last], unsupported
+    def figures(self, forecast: Forecast, rows: Offsets, coverage: float) -> Figures:
+        limits, bins = _thresholds(self.scores, self.correction, coverage), self.bins
+        return Figures(*_figures(*forecast, rows, limits, bins.lows, bins.highs))
 
     def with_feedback(self, feedback: Feedback | None) -> Calibration:
         with one_blas_thread():
@@ -105,11 +105,41 @@ class Calibration:
 
 
 @lru_cache(maxsize=8)
-def _thresholds(
-    scores: Scores, correction: Correction | None, coverage: float
-) -> tuple[Floats, list[int]]:
-    """Each group's λ, and the groups that have none."""
+def _thresholds(scores: Scores, correction: Correction | None, coverage: float) -> Floats:
+    """Each group's λ."""
     limits = scores.thresholds(coverage)
-    if correction:
-        limits = correction.thresholds(coverage, limits)
-    return limits, np.flatnonzero(limits[: Group.TIME_HIDDEN] == 0).tolist()
+    return correction.thresholds(coverage, limits) if correction else limits
+
+
+@kernel
+def _liked(chances: Singles, first_liked: int) -> Singles:
+    p_like = np.empty(len(chances), np.float32)
+    for row in range(len(chances)):
+        total = np.float32(0)
+        for at in range(first_liked, chances.shape[1]):
+            total += chances[row, at]
+        p_like[row] = min(total, np.float32(1))
+    return p_like
+
+
+@kernel
+def _figures(
+    predicted: Floats,
+    chances: Singles,
+    p_like: Singles,
+    groups: Indices,
+    rows: Offsets,
+    limits: Floats,
+    lows: Floats,
+    highs: Floats,
+) -> tuple[Floats, Indices]:
+    values, wanting = np.empty((len(rows), len(FIGURES))), np.empty(len(rows), np.int32)
+    own_limits = np.empty(len(rows))
+    for place, row in enumerate(rows):
+        own_limits[place] = limits[groups[row]]
+        wanting[place] = 0 if own_limits[place] else 1 + groups[row]
+    first, last = run_ends(chances, rows, own_limits)
+    for place, row in enumerate(rows):
+        values[place, 0], values[place, 3] = predicted[row], p_like[row]
+        values[place, 1], values[place, 2] = lows[first[place]], highs[last[place]]
+    return values, wanting

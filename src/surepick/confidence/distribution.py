@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Mask, Singles
+from surepick.arrays import Floats, Indices, Mask, Offsets, Singles
 from surepick.confidence.bins import Bins
 from surepick.confidence.intervals import FEW_RATINGS, RARE_BELOW, Group
 from surepick.data.rows import Rows
-from surepick.kernels import kernel
+from surepick.kernels import kernel, unchecked
 
 # A row of habits: these summaries of someone's ratings, then how much they favour each bin.
 COUNT, LOG_COUNT, NOVELTY, MEAN, LOG_SPREAD, LIKING, _SUMMARIES = range(7)
@@ -70,16 +70,19 @@ class Population:
     def _standard(self) -> Floats:
         return (self.bins.centres - self.mean) / self.spread
 
-    def habits(self, ratings: Rows) -> Singles:
-        """A row of habits for each user or item, shrunk towards the population."""
-        habits = np.empty((ratings.n_rows, _SUMMARIES + len(self.shares)), np.float32)
-        _habits(ratings, self.bins.cuts, self._standard, self.shares, self.bins.first_liked, habits)
-        return habits
-
-    def habits_of(self, ratings: Rows, users: Indices) -> tuple[Singles, Indices]:
-        """Habits for each run of equal `users`, and each entry's row among them."""
-        slots = np.empty_like(users)
-        return self.habits(ratings.select(_runs(users, slots))), slots
+    def habits(self, ratings: Rows, rows: Indices) -> Singles:
+        """The habits of these users or items, shrunk towards the population."""
+        bins = self.bins
+        return _habits(
+            ratings.starts,
+            ratings.stops,
+            ratings.values,
+            rows,
+            bins.cuts,
+            self._standard,
+            self.shares,
+            bins.first_liked,
+        )
 
     def inputs(self, evidence: Evidence) -> Inputs:
         count = len(evidence.predicted)
@@ -89,28 +92,28 @@ class Population:
             np.empty(count, np.int32),
         )
         liked = self.bins.first_liked
-        _describe(evidence, self.mean, self.spread, self._standard, self.shares, liked, inputs)
+        unchecked(_describe)(
+            evidence, self.mean, self.spread, self._standard, self.shares, liked, inputs
+        )
         return inputs
 
 
 @kernel
-def _runs(users: Indices, slots: Indices) -> Indices:
-    people, count = np.empty_like(users), 0
-    for at in range(len(users)):
-        if at == 0 or users[at] != users[at - 1]:
-            people[count], count = users[at], count + 1
-        slots[at] = count - 1
-    return people[:count]
-
-
-@kernel
 def _habits(
-    ratings: Rows, cuts: Floats, standard: Floats, shares: Floats, first_liked: int, habits: Singles
-) -> None:
+    starts: Offsets,
+    stops: Offsets,
+    ratings: Floats,
+    rows: Indices,
+    cuts: Floats,
+    standard: Floats,
+    shares: Floats,
+    first_liked: int,
+) -> Singles:
     counts = np.empty(len(shares))
-    for row in range(len(habits)):
-        count = ratings.stops[row] - ratings.starts[row]
-        values = ratings.values[ratings.starts[row] : ratings.stops[row]]
+    habits = np.empty((len(rows), _SUMMARIES + len(shares)), np.float32)
+    for row in range(len(rows)):
+        values = ratings[starts[rows[row]] : stops[rows[row]]]
+        count = len(values)
         remaining = count
         for at in range(len(cuts)):
             above = 0
@@ -132,6 +135,7 @@ def _habits(
         habits[row, MEAN] = mean
         habits[row, LOG_SPREAD] = math.log(square - mean**2 + 1e-3) / 2
         habits[row, LIKING] = liking
+    return habits
 
 
 @kernel

@@ -16,7 +16,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Mask, Singles
+from surepick.arrays import Floats, Indices, Offsets, Singles
 from surepick.kernels import kernel
 
 FEW_RATINGS = 10  # For a user.
@@ -88,30 +88,36 @@ def threshold(ascending: Singles, coverage: float) -> float:
 
 
 def levels(chances: Singles) -> Singles:
-    result = np.empty_like(chances)
-    _levels(chances, result)
-    return result
-
-
-def run_ends(chances: Singles, limits: Floats) -> tuple[Indices, Indices]:
-    """The first and last bin of each row's interval, given each row's λ."""
-    inside: Mask = levels(chances) >= limits[:, None]
-    first = inside.argmax(axis=1)
-    return first, first + inside.sum(axis=1) - 1
+    return _levels(chances, np.arange(len(chances)))
 
 
 @kernel
-def _levels(chances: Singles, levels: Singles) -> None:
+def run_ends(chances: Singles, rows: Offsets, limits: Floats) -> tuple[Offsets, Offsets]:
+    """The first and last bin of the interval of each of `rows`, given the λ of each."""
+    levels = _levels(chances, rows)
+    first, last = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    for row in range(len(rows)):
+        last[row] = chances.shape[1] - 1
+        while first[row] < last[row] and levels[row, first[row]] < limits[row]:
+            first[row] += 1
+        while first[row] < last[row] and levels[row, last[row]] < limits[row]:
+            last[row] -= 1
+    return first, last
+
+
+@kernel
+def _levels(chances: Singles, rows: Offsets) -> Singles:
     """Going out from the mode, a dip is pooled with the rise behind it, and shares its level."""
     n_bins = chances.shape[1]
     masses, sizes = np.empty(n_bins), np.empty(n_bins, np.int64)
-    for row in range(len(chances)):
+    levels = np.empty((len(rows), n_bins), np.float32)
+    for place, row in enumerate(rows):
         mode, squares = 0, 0.0
         for at in range(n_bins):
             squares += chances[row, at] ** 2
             if chances[row, at] > chances[row, mode]:
                 mode = at
-        levels[row, mode] = 1
+        levels[place, mode] = 1
         peak = math.sqrt(squares)
         for direction in (-1, 1):
             pools, at = 0, mode + direction
@@ -126,4 +132,5 @@ def _levels(chances: Singles, levels: Singles) -> None:
             for pool in range(pools):
                 for _ in range(sizes[pool]):
                     at += direction
-                    levels[row, at] = masses[pool] / sizes[pool] / peak
+                    levels[place, at] = masses[pool] / sizes[pool] / peak
+    return levels

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,6 +18,7 @@ UNKNOWN = 0
 
 _PLAIN_INTEGER = r"^(?:0|-?[1-9][0-9]{0,17})$"
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)\.0$"
+_is_plain_integer = re.compile(_PLAIN_INTEGER).match
 
 
 def id_text(value: object) -> str:
@@ -31,14 +33,10 @@ def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
         values = pl.Series([id_text(value) for value in values], dtype=pl.String)
     if values.dtype.is_integer() and _plain_integers(values):
         return values.cast(pl.Int64)
-    text = values.cast(pl.String).str.strip_chars().str.replace(_WHOLE_FLOAT, "$1")
+    text = values.cast(pl.String).str.strip_chars()
+    if text.str.ends_with(".0").any():
+        text = text.str.replace(_WHOLE_FLOAT, "$1")
     return text.cast(pl.Int64) if text.str.contains(_PLAIN_INTEGER).all() else text
-
-
-def categories(values: pl.Series) -> pl.Series:
-    """The texts that the codes of an Enum column stand for."""
-    assert isinstance(values.dtype, pl.Enum)
-    return values.dtype.categories
 
 
 def _plain_integers(values: pl.Series) -> bool:
@@ -52,8 +50,14 @@ class _Lookup:
     ids: pl.Series
 
     @cached_property
-    def by_text(self) -> dict[str, int]:
-        return {text: at for at, text in enumerate(self.ids.cast(pl.String)) if text is not None}
+    def kind(self) -> type:
+        return str if self.ids.dtype == pl.String else int
+
+    @cached_property
+    def by_id(self) -> dict[object, int]:
+        places = dict(zip(self.ids.to_list(), range(len(self.ids)), strict=True))
+        places.pop(None, None)
+        return places
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -96,8 +100,9 @@ class Ids:
                 present = np.zeros(top + 1, np.bool_)
                 present[numbers] = True
                 used = np.flatnonzero(present)
+                kind = column.dtype
                 names = (
-                    categories(column).gather(used) if column.dtype == pl.Enum else pl.Series(used)
+                    kind.categories.gather(used) if isinstance(kind, pl.Enum) else pl.Series(used)
                 )
                 ids, index = cls.of(names.alias(column.name)), np.zeros(top + 1, np.int32)
                 index[used] = ids.find(names)
@@ -113,13 +118,20 @@ class Ids:
         return len(self.values)
 
     def find_one(self, value: object) -> int:
+        lookup = self._lookup
+        if type(value) is lookup.kind and (index := lookup.by_id.get(value)):
+            return index
         text = id_text(value)
-        return self._lookup.by_text.get(text) or self._added.get(text, UNKNOWN)
+        as_held = int(text) if lookup.kind is int and _is_plain_integer(text) else text
+        return lookup.by_id.get(as_held) or self._added.get(text, UNKNOWN)
 
-    def find_each(self, values: Iterable[object]) -> Indices:
+    def find_each(self, values: Sequence[object]) -> Indices:
         """Most ids come spelled as they are held, and need no tidying."""
-        held = self._lookup.by_text.get
-        return np.array([held(str(value)) or self.find_one(value) for value in values], np.int32)
+        lookup = self._lookup
+        if set(map(type, values)) == {lookup.kind}:
+            with suppress(KeyError):
+                return np.fromiter(map(lookup.by_id.__getitem__, values), np.int32, len(values))
+        return np.fromiter(map(self.find_one, values), np.int32, len(values))
 
     def find(self, values: pl.Series) -> Indices:
         """Each value's index, or `UNKNOWN`."""
@@ -145,7 +157,14 @@ class Ids:
 
     def without(self, index: int) -> Ids:
         """This vocabulary with one id erased. Every other id keeps its index."""
-        return Ids.restore(as_ids(self.values.clone().scatter(index, None)))
+        values = self.values.clone().scatter(index, None)
+        if values.dtype == pl.String and values.str.contains(_PLAIN_INTEGER).all():
+            return Ids.restore(values.cast(pl.Int64))
+        after = Ids.restore(values)
+        if not self._added and "by_id" in vars(self._lookup):  # A copy is five times as quick.
+            places = vars(after._lookup)["by_id"] = self._lookup.by_id.copy()
+            del places[self.values[index]]
+        return after
 
     @cached_property
     def _whole_lookup(self) -> _Lookup:

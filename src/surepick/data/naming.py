@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,6 +22,12 @@ _indexes: WeakKeyDictionary[Catalogue, TitleIndex] = WeakKeyDictionary()
 class ItemFinder:
     def __init__(self, item_ids: Ids, catalogue: Catalogue) -> None:
         self.item_ids, self.catalogue = item_ids, catalogue
+
+    @cached_property
+    def columns(self) -> list[pl.Series]:
+        """Every item's `item` and, where the catalogue has titles, `title`."""
+        ids = self.item_ids.values.alias("item")
+        return [ids, self.catalogue.details["title"]] if self.catalogue.has_titles else [ids]
 
     def find_one(self, name: object) -> int:
         """The item with this id, or else this title."""

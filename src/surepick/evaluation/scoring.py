@@ -24,7 +24,8 @@ from surepick.evaluation.sums import (
 )
 
 if TYPE_CHECKING:
-    from surepick.recommender import Lists, Recommender
+    from surepick.recommender import Recommender
+    from surepick.results import Lists
 
 _PAIRS_AT_ONCE = 100_000
 _LEAST_CHANCE = 1e-7  # Chances are single-precision.

@@ -41,6 +41,8 @@ class Abilities(Protocol):
     """Every optional method. A model defines those it can."""
 
     pairs_at_once: int  # For a model that gains from larger batches than a few thousand pairs.
+    caveat: str  # What whoever fits the model must know about its figures.
+    why_short: str  # Which items `list_order` rules out.
 
     def score_all(self, users: Indices) -> Singles:
         """`predict` for every item, as users × items, where that can be done faster."""

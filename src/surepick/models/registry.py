@@ -81,7 +81,12 @@ def unfitted(source: str | Model | None) -> Model:
         return model(source.name, **source.settings)
     if inspect.isclass(source) or not (hasattr(source, "fit") and hasattr(source, "predict")):
         raise SurepickError(
-            f"{source!r} is not a model. Give a name, or an object with `fit` and `predict`."
+            f"{source!r} is not a model. Give a name, or an instance with `fit` and `predict`."
+        )
+    if type(source).__module__.startswith("surprise."):
+        raise SurepickError(
+            f"Surprise's {type(source).__name__} takes other arguments in `fit` and `predict`. "
+            "Wrap it as docs/from-surprise.md shows."
         )
     return deepcopy(source)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from surepick.data.ids import Ids
 from surepick.recommender import Recommender
 from surepick.service.log import Rating, digest
 
@@ -23,16 +22,11 @@ _ITEMS = pl.Schema(
 _CLOCKS_DIFFER = 60  # Seconds, between replicas.
 
 
-def user_ids(recommender: Recommender) -> Ids:
-    """Also those known from feedback alone."""
-    return recommender.ratings().user_ids
-
-
 def erase(recommender: Recommender, bodies: Sequence[str]) -> bool:
     """Whether anyone was held."""
     erasures = [body.partition(" ") for body in bodies]
     digests = {hashed for hashed, _, _ in erasures}
-    everyone = user_ids(recommender).values.drop_nulls().cast(pl.String)
+    everyone = recommender.user_ids.values.drop_nulls().cast(pl.String)
     users = {hashed: user for user in everyone.to_list() if (hashed := digest(user)) in digests}
     for hashed, _, item in erasures:
         if hashed in users and (not item or recommender.finder.item_ids.find_one(item)):

@@ -12,7 +12,8 @@ from urllib.parse import parse_qs
 
 from pydantic import TypeAdapter, ValidationError
 
-from surepick.recommender import Lists, Recommender
+from surepick.recommender import Recommender
+from surepick.results import Lists
 from surepick.service.answers import rows_json
 from surepick.service.live import Live
 from surepick.service.shapes import ListOptions, PathId

@@ -123,7 +123,7 @@ class Live:
             changes.learn(tried, ratings)
         elif write.kind == Kind.ITEMS:
             changes.describe(tried, json.loads(write.body))
-        elif write.kind == Kind.ERASURE and changes.user_ids(tried).find_one(write.body):
+        elif write.kind == Kind.ERASURE and tried.user_ids.find_one(write.body):
             tried.forget(write.body)
             milestone = object()
 

@@ -12,7 +12,6 @@ from surepick.data.writing import replacing
 from surepick.messages import SurepickError
 from surepick.recommender import load
 from surepick.service.beside import lock_of, scratch_prefix
-from surepick.service.changes import user_ids
 from surepick.service.replay import State
 
 Signature = tuple[int, int, int] | None
@@ -93,7 +92,7 @@ class ModelFile:
 
 
 def _users(state: State) -> pl.Series:
-    return user_ids(state.recommender).values
+    return state.recommender.user_ids.values
 
 
 def _signature(path: Path) -> Signature:

@@ -8,8 +8,8 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Singles
 from surepick.kernels import in_blocks, kernel
+from surepick.lanes import LANES, add_product, load, spread, times, total
 from surepick.models.blend.signals import NAMES
-from surepick.models.factor.lanes import LANES, add_product, load, spread, times, total
 
 _BLOCK = 8192
 _FEWEST_ROWS = 200  # Fewer cannot tell a correction from chance.

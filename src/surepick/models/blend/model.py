@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Indices, Singles, for_kernel
+from surepick.arrays import Array, Floats, Indices, Singles, for_kernel, one
 from surepick.data.interactions import Change, Interactions
-from surepick.kernels import in_blocks
+from surepick.kernels import in_blocks, unchecked
 from surepick.models.blend.mixer import Mixer, mix_rows
-from surepick.models.blend.signals import NAMES, SIMILAR, Gauge, Source, factor_signals
-from surepick.models.blend.similar import MOST_COMPARED, similar_signals, whitening
+from surepick.models.blend.signals import NAMES, SIMILAR, Gauge, Source
+from surepick.models.blend.similar import MOST_COMPARED, untimed_signals, whitening
 from surepick.models.blend.sitting import sitting_signals
 from surepick.models.factor import Factor
 from surepick.models.protocol import BuiltIn, Explanation, State
@@ -64,7 +64,7 @@ class Blend(BuiltIn):
     def mix(self, signals: Array) -> Floats:
         out, quarter = np.empty(len(signals)), self.factor.data.scale.span / 4
         signals = np.ascontiguousarray(signals, np.float32)
-        mix_rows(self.mixer, signals, self.source.gauge.middle, quarter, out)
+        unchecked(mix_rows)(self.mixer, signals, self.source.gauge.middle, quarter, out)
         return out
 
     def explain(self, user: int, item: int) -> Explanation:
@@ -73,9 +73,9 @@ class Blend(BuiltIn):
         What the other signals correct is no one rating's doing, so it joins the baseline.
         """
         explanation = self.factor.explain(user, item)
-        pair = np.array([user], np.int32), np.array([item], np.int32)
-        signals, parts = self._signals(*pair), np.empty(MOST_COMPARED, np.float32)
-        similar_signals(self.source, *pair, np.zeros(1, np.int64), signals, parts)
+        pair = one(user), one(item)
+        signals, parts = np.zeros((1, len(NAMES)), np.float32), np.empty(MOST_COMPARED, np.float32)
+        untimed_signals(self.source, *pair, np.zeros(1, np.int64), signals, parts)
         effects = explanation.item_effects.copy()
         count = min(len(effects), MOST_COMPARED)
         slope = self.mixer.slopes(signals[0])[SIMILAR] * self.source.gauge.quarter
@@ -104,13 +104,13 @@ class Blend(BuiltIn):
         return self
 
     def _signals(self, users: Indices, items: Indices, times: Floats | None = None) -> Singles:
+        users, items = np.ascontiguousarray(users, np.int32), np.ascontiguousarray(items, np.int32)
         source, order = self.source, users.argsort()
         signals = np.zeros((len(users), len(NAMES)), np.float32)
 
         def work(start: int, stop: int) -> None:
             pairs = order[start:stop]
-            factor_signals(source, users, items, pairs, signals)
-            similar_signals(source, users, items, pairs, signals, _NO_PARTS)
+            unchecked(untimed_signals)(source, users, items, pairs, signals, _NO_PARTS)
             if times is not None:
                 sitting_signals(source, users, times, pairs, signals)
 

@@ -8,7 +8,7 @@ from surepick.arrays import Indices, Offsets, Singles
 from surepick.data.rows import Rows
 from surepick.data.scale import Scale
 from surepick.kernels import vector_kernel
-from surepick.models.factor.lanes import LANES, add_product, load, times, total, zeros
+from surepick.lanes import LANES, add_product, load, times, total, zeros
 from surepick.models.factor.learning import Learned
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import expected

@@ -10,8 +10,7 @@ import numpy as np
 
 from surepick.arrays import Indices, Offsets, Singles
 from surepick.kernels import vector_kernel
-from surepick.models.blend.signals import SIMILAR, Source
-from surepick.models.factor.lanes import (
+from surepick.lanes import (
     LANES,
     add_product,
     load,
@@ -22,6 +21,7 @@ from surepick.models.factor.lanes import (
     transpose,
     zeros,
 )
+from surepick.models.blend.signals import SIMILAR, Source, factor_signals
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import aligned, expected
 
@@ -37,13 +37,14 @@ def whitening(items: Side) -> Singles:
 
 
 @vector_kernel
-def similar_signals(
+def untimed_signals(
     source: Source, users: Indices, items: Indices, pairs: Offsets, out: Singles, parts: Singles
 ) -> None:
-    """For rows `pairs`, which keep each user together. Reads the prediction from `out`.
+    """The factors' signals and then these, for rows `pairs`, which keep each user together.
 
     `parts` is empty, or has `MOST_COMPARED` places for each rating's part in the last residual.
     """
+    factor_signals(source, users, items, pairs, out)
     means, slots, room = source.items.means, source.items.slots, np.int64(MOST_COMPARED)
     directions, tiles = aligned(LANES * LANES), aligned(MOST_COMPARED * LANES)
     weights, residuals = aligned(room), aligned(room)

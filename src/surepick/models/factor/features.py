@@ -1,14 +1,15 @@
 """Side features: whom or what a row meets, how many, and its tags."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from surepick.arrays import Array, Indices, Singles
+from surepick.arrays import Array, Indices, Offsets, Singles
 from surepick.data.rows import Rows
-from surepick.kernels import in_blocks
-from surepick.models.factor.lanes import whole_lanes
+from surepick.kernels import in_blocks, kernel
+from surepick.lanes import whole_lanes
 from surepick.models.factor.solve import add_up
 
 _BLOCK_ENTRIES = 40_000
@@ -30,18 +31,19 @@ class Links(NamedTuple):
 
     @property
     def counts(self) -> Array:
-        return np.asarray(sum(table.counts for table in self.tables))
+        return reduce(np.add, [table.counts for table in self.tables])
 
     def pooled(self) -> Singles:
         """For each row, the sum of its ids' vectors over the root of their number."""
         sums = _sums(self.tables, self.slots, self.vectors)
-        sums *= _shares(self.counts)
+        _over_roots(sums, self.counts)
         return sums
 
 
 def over_rows(work: Callable[[int, int], None], rows: Rows) -> None:
     """`work(start, stop)` on blocks of rows that are worth a thread."""
-    entries = int(rows.counts.sum()) + 10 * rows.n_rows
+    # Sizing up one history would take longer than its work.
+    entries = int(rows.counts.sum()) + 10 * rows.n_rows if rows.n_rows > 2 else 0
     in_blocks(work, rows.n_rows, rows.n_rows // min(entries // _BLOCK_ENTRIES + 1, 16) + 1)
 
 
@@ -69,7 +71,7 @@ def embedded(rows: Rows, transposed: Rows, size: int, rng: np.random.Generator) 
     Randomised subspace iteration. Busy rows and popular ids are damped, or they would be the axes.
     """
     damping = ((transposed.counts[:, None] + 5) ** -0.25).astype(np.float32)
-    shares = _shares(rows.counts) ** 2
+    shares = (1 / np.maximum(rows.counts, 1)[:, None]).astype(np.float32)
     ids, owners = (np.arange(table.n_rows, dtype=np.int32) for table in (transposed, rows))
     width = whole_lanes(min(size, rows.n_rows, transposed.n_rows))
     axes = rng.random((transposed.n_rows, width), np.float32) - np.float32(0.5)
@@ -97,5 +99,9 @@ def _sums(tables: Sequence[Rows], slots: Indices, vectors: Singles) -> Singles:
     return sums
 
 
-def _shares(counts: Array) -> Singles:
-    return np.asarray(np.maximum(counts, 1)[:, None] ** -0.5, np.float32)
+@kernel
+def _over_roots(sums: Singles, counts: Offsets) -> None:
+    for row in range(len(sums)):
+        share = np.float32(1 / np.sqrt(max(counts[row], 1)))
+        for column in range(sums.shape[1]):
+            sums[row, column] *= share

@@ -6,8 +6,8 @@ import numpy as np
 
 from surepick.arrays import Array, Singles
 from surepick.data.rows import Rows
+from surepick.lanes import whole_lanes
 from surepick.models.factor.features import Links, evidence, gram
-from surepick.models.factor.lanes import whole_lanes
 from surepick.models.factor.prior import Prior, Units, activity, solve
 from surepick.models.factor.side import Side
 
@@ -38,7 +38,8 @@ class Learner:
 
     def _make_features(self) -> None:
         """Centred and uncorrelated, which makes the regression a division. The weakest is first."""
-        trend = np.stack([np.ones_like(self.active), activity(self.rows, self.activity_range)], 1)
+        activities = activity(self.rows.counts, self.activity_range)
+        trend = np.stack([np.ones_like(self.active), activities], 1)
         raw = np.concatenate([trend, *(link.pooled() for link in self.links)], axis=1)
         self.ends = np.cumsum([2, *(link.vectors.shape[1] for link in self.links)])
         # A new row that is asked about is more likely to turn out busy than quiet.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices, Singles, padded
+from surepick.arrays import Floats, Indices, Singles, one, padded
 from surepick.data.interactions import Change, Interactions
 from surepick.messages import SurepickError
 from surepick.models.factor.explanation import explained
@@ -89,7 +89,7 @@ class Factor(BuiltIn):
         return self._with(learned, data)
 
     def explain(self, user: int, item: int) -> Explanation:
-        prediction = self.predict(np.array([user], np.int32), np.array([item], np.int32))[0]
+        prediction = self.predict(one(user), one(item))[0]
         return explained(self.learned, self.data, user, item, prediction)
 
     def state(self) -> State:

@@ -1,17 +1,16 @@
 """What is believed of a user or an item before reading their ratings."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from surepick.arrays import Array, Floats, Singles
+from surepick.arrays import Array, Floats, Offsets, Singles
 from surepick.data.rows import Rows
+from surepick.kernels import kernel, unchecked
 from surepick.models.factor.features import Links, over_rows
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import solve_rows
-
-# A row's noise is judged as if it had this many more ratings with the usual noise.
-_STEADINESS = 40.0
 
 
 class Units(NamedTuple):
@@ -37,20 +36,32 @@ class Prior(NamedTuple):
     def means(self, rows: Rows, links: list[Links], patience: float = 0) -> Singles:
         """A short history may be the start of a long one: at `patience` entries it counts half."""
         means = links[0].pooled()
-        means += activity(rows, self.activity_range)[:, None] * self.trend[1]
-        means += self.trend[0] - self.typical
-        if patience:
-            counts = links[0].counts[:, None]
-            means *= counts / (counts + patience)
-        means += self.typical
+        _add_trend(means, self, rows.counts, links[0].counts, float(patience))
         for link in links[1:]:
             means += link.pooled()
         return means
 
 
-def activity(rows: Rows, known: Floats) -> Singles:
-    logs = np.minimum(np.maximum(np.log1p(rows.counts), known[0]), known[1])
-    return np.asarray(logs - (known[0] + known[1]) / 2, np.float32)
+@kernel
+def activity(counts: Offsets, known: Floats) -> Singles:
+    centred = np.empty(len(counts), np.float32)
+    for row in range(len(counts)):
+        held = min(max(math.log1p(counts[row]), known[0]), known[1])
+        centred[row] = held - (known[0] + known[1]) / 2
+    return centred
+
+
+@kernel
+def _add_trend(
+    means: Singles, prior: Prior, counts: Offsets, entries: Offsets, patience: float
+) -> None:
+    """Then draw each row towards the typical one, the more so the fewer its `entries`."""
+    activities = activity(counts, prior.activity_range)
+    for row in range(len(means)):
+        trust = entries[row] / (entries[row] + patience) if patience else 1.0
+        for at in range(means.shape[1]):
+            own = means[row, at] + prior.trend[0, at] + activities[row] * prior.trend[1, at]
+            means[row, at] = prior.typical[at] + trust * (own - prior.typical[at])
 
 
 def solve(
@@ -64,8 +75,7 @@ def solve(
     misfits = np.empty(rows.n_rows, np.float32)
 
     def work(start: int, stop: int) -> None:
-        solve_rows(rows, start, stop, other, *units, means, variances, own, misfits)
+        unchecked(solve_rows)(rows, start, stop, other, *units, means, variances, own, misfits)
 
     over_rows(work, rows)
-    own.weights[:] = (_STEADINESS + own.counts) / (_STEADINESS + misfits / units.noise)
     return misfits

@@ -26,8 +26,8 @@ class Side(NamedTuple):
 
     @classmethod
     def blank(cls, n_rows: int, width: int) -> Side:
-        tables = (np.zeros((n_rows, width), np.float32) for _ in range(3))
-        columns = (np.full(n_rows, fill, np.float32) for fill in (1, 0, 0))
+        tables = [np.zeros((n_rows, width), np.float32) for _ in range(3)]
+        columns = [np.ones(n_rows, np.float32), *(np.zeros(n_rows, np.float32) for _ in range(2))]
         return cls(np.arange(n_rows, dtype=np.int32), *tables, *columns)
 
     def packed(self) -> Side:

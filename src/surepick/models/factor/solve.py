@@ -5,7 +5,7 @@ import numpy as np
 from surepick.arrays import Floats, Indices, Singles
 from surepick.data.rows import Rows
 from surepick.kernels import kernel, vector_kernel
-from surepick.models.factor.lanes import (
+from surepick.lanes import (
     LANES,
     add_product,
     load,
@@ -21,6 +21,8 @@ _CHUNK = 64  # Ratings gathered at a time, to stay in the first-level cache.
 # Variational Bayes counts the other side's variances in full, and so prunes weak factors that
 # would have helped. Only the estimate of the noise counts more than this share.
 DOUBT = 0.65
+# A row's noise is judged as if it had this many more ratings with the usual noise.
+_STEADINESS = 40.0
 
 
 @vector_kernel
@@ -37,7 +39,7 @@ def solve_rows(
     own: Side,
     misfits: Singles,
 ) -> None:
-    """Write the means, variances, counts and averages of `own`, whose slots are its rows.
+    """Write all but the influences of `own`, whose slots are its rows.
 
     A rating's variance is `noise` over the other side's weight. `misfits` gets each row's
     expected sum of weighted squared errors.
@@ -98,6 +100,7 @@ def solve_rows(
             squares += (1 - DOUBT) * doubts[column] * (value * value + variance)
         misfits[row] = max(squares, 0.0)
         own.counts[row] = rows.stops[row] - rows.starts[row]
+        own.weights[row] = (_STEADINESS + own.counts[row]) / (_STEADINESS + misfits[row] / noise)
         own.averages[row] = rating_sum / (own.counts[row] + 2)
 
 

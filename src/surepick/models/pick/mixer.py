@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surepick.arrays import Array, Mask, Singles
-from surepick.kernels import vector_kernel
+from surepick.kernels import unchecked, vector_kernel
 from surepick.models.pick.scoring import N_SIGNALS, SIGNALS
 
 HIDDEN = 32
@@ -73,7 +73,8 @@ class Mixer(NamedTuple):
 
     def chances(self, signals: Singles, p_like: Array) -> Singles:
         chances = np.empty(len(signals), np.float32)
-        _forward(self, np.ascontiguousarray(signals), p_like.astype(np.float32), chances)
+        inputs = np.ascontiguousarray(signals, np.float32), np.ascontiguousarray(p_like, np.float32)
+        unchecked(_forward)(self, *inputs, chances)
         return chances
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from surepick.arrays import Array, Indices, Mask, Singles
 from surepick.data.interactions import Change, Interactions
 from surepick.data.rows import Rows
-from surepick.kernels import in_blocks
+from surepick.kernels import in_blocks, unchecked
 from surepick.models.pick.learning import follow, learn
 from surepick.models.pick.likeness import likeness
 from surepick.models.pick.mixer import Mixer
@@ -59,17 +60,15 @@ class Picks:
     def candidates(
         self, users: Indices, count: int, weights: Singles, blocked: Rows
     ) -> tuple[Indices, Singles]:
-        """Each user's `count` best items by first-stage score × `weights`, and their signals.
+        """Each user's `count` best items, best first, and their `scoring.SIGNALS`.
 
-        An item is left out if its weight is 0, the user has picked it, or it is in their row of
-        `blocked`. Item 0 pads a list that runs out. The signals are `scoring.SIGNALS`.
+        Best is by first-stage score × `weights`, which lie from 0 to 1. An item is left out if its
+        weight is 0, the user has picked it, or it is in their row of `blocked`. Item 0 pads a
+        list that runs out.
         """
         items = np.empty((len(users), count), np.int32)
         signals = np.empty((len(users), count, N_SIGNALS), np.float32)
-        if count:
-            find_candidates(
-                *self._workplace(), users, weights, weights.max(), blocked, items, signals
-            )
+        self._tally(find_candidates, users, weights, blocked, items, signals)
         return items, signals
 
     def affinity(self, users: Indices, items: Indices) -> Singles:
@@ -78,7 +77,7 @@ class Picks:
         pairs = np.argsort(users)
 
         def answer(start: int, stop: int) -> None:
-            find_affinities(*self._workplace(), users, items, pairs[start:stop], result)
+            self._tally(find_affinities, users, items, pairs[start:stop], result)
 
         in_blocks(answer, len(pairs), _PAIRS_PER_BLOCK)
         return result
@@ -100,10 +99,11 @@ class Picks:
         model.data, model.learned = data, learned
         return model
 
-    def _workplace(self) -> tuple[Learned, People, Tally]:
-        data = self.data
+    def _tally(self, work: Callable[..., None], *arguments: Any) -> None:
+        data, tally = self.data, Tally.borrowed(self.learned)
         people = People(data.by_user, data.seen, data.tags, float(data.scale.like))
-        return self.learned, people, Tally.blank(self.learned)
+        unchecked(work)(self.learned, people, tally, *arguments)
+        tally.give_back()
 
 
 def _stored(value: Any) -> Any:

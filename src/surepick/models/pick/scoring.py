@@ -9,20 +9,20 @@ import numpy as np
 
 from surepick.arrays import Indices, Offsets, Singles
 from surepick.data.rows import Rows
-from surepick.heap import INDEX_MASK, entry, replace_least
+from surepick.heap import EMPTY, drain, entry, replace_least, value_of
 from surepick.kernels import kernel
+from surepick.lanes import LANES, add_product, larger, load, lowest_bit, reaching, store, times
 from surepick.models.pick.tally import (
     ADJACENT,
     BARRED,
     DISLIKED,
     LIKED,
     SQUARES,
-    TOUCHED,
-    UNTOUCHED,
     Learned,
     People,
     Tally,
     add_up,
+    block_of,
     clear,
 )
 
@@ -60,68 +60,59 @@ def find_candidates(
     tally: Tally,
     users: Indices,
     weights: Singles,
-    heaviest: np.float32,
     blocked: Rows,
     items: Indices,
     signals: Singles,
 ) -> None:
-    """Fill `items` and `signals`. `heaviest` is the largest of `weights`."""
+    """Fill `items` and `signals`."""
     rank: Any
-    item: Any
-    sums, marks, touched, tag_counts, _ = tally
+    sums, touched, tag_counts, _ = tally
     counts, order, shares, tags = model.counts, model.items, model.tag_shares, people.tags
     head, count, worth = len(model.head), items.shape[1], np.float32(model.pick_worth)
-    heap = np.zeros(count, np.int64)
-    head_weights, least_keys = np.empty(head, np.float32), np.empty(head, np.float32)
-    hopeful = np.empty(len(touched), np.int32)
-    for rank in range(head):
-        head_weights[rank] = weights[order[rank]]
+    heap = np.full(count, EMPTY)
+    weighed = min(max(head, 2 * count), len(order)) // LANES * LANES
+    ranked_weights, keys = np.empty(weighed, np.float32), np.empty(weighed, np.float32)
+    for rank in range(weighed):
+        ranked_weights[rank] = weights[np.uint32(order[rank])]
 
     for row in range(len(users)):
-        n_touched, n_picks, popularity, liking = add_up(model, people, tally, users[row])
-        for at in range(blocked.starts[row], blocked.stops[row]):
-            rank = model.ranks[blocked.ids[at]]
-            touched[n_touched] = rank
-            n_touched += marks[rank] == UNTOUCHED
-            marks[rank] = BARRED
+        n_picks, popularity, liking = add_up(model, people, tally, users[row])
+        if len(blocked.ids):
+            for at in range(blocked.starts[row], blocked.stops[row]):
+                rank = model.ranks[blocked.ids[at]]
+                sums[BARRED, rank], touched[block_of(rank)] = 1, True
 
-        # A quick pass finds a bar that `count` items surely reach, and those that might.
-        for rank in range(head):
-            least = _evidence(sums, rank) * head_weights[rank]
-            least_keys[rank] = least if marks[rank] != BARRED else _ZERO
-        bar, n_hopeful = _bar(least_keys, count), 0
-        for rank in range(head):
-            most = _ceiling(_evidence(sums, rank), counts[rank], worth) * head_weights[rank]
-            hopeful[np.uint64(n_hopeful)] = rank
-            n_hopeful += (most >= bar) & (marks[rank] != BARRED)
-        for at in range(n_touched):
-            rank = np.int64(np.uint32(touched[at]))
-            most = _ceiling(_evidence(sums, rank), counts[rank], worth) * heaviest
-            hopeful[np.uint64(n_hopeful)] = rank
-            n_hopeful += (most >= bar) & (marks[rank] == TOUCHED) & (rank >= head)
+        # Evidence alone gives a bar that `count` of the most picked items surely reach.
+        for first in range(0, weighed, LANES):
+            weight = times(_block_open(sums, first), load(ranked_weights, first))
+            store(keys, first, times(_block_evidence(sums, first), weight))
+        bar = _bar(keys, count) / _ROUNDING
 
-        # After those come the untouched items by popularity, while one could still get in.
-        for at in range(n_hopeful + len(order) - head):
-            rank = hopeful[at] if at < n_hopeful else head + at - n_hopeful
-            if at >= n_hopeful:
-                most_picks = np.float32(model.fitted_counts[rank] + model.most_gained)
-                if entry(_ceiling(_ZERO, most_picks, worth) * heaviest, np.int64(0)) < heap[0]:
-                    break
-                if marks[rank] != UNTOUCHED:
-                    continue
-            item = np.int64(order[rank])
-            if item and weights[item] > 0:
-                match = _match(tags, item, tag_counts, shares, n_picks)
-                score = _score(_evidence(sums, rank), counts[rank], worth, match)
-                new = entry(score * weights[item], item)
-                if new > heap[0]:
-                    replace_least(heap, count, new)
+        # A score is at most its positive evidence plus `floor`. Most fall short even so.
+        for first in range(0, len(order), LANES):
+            floor = np.float32(model.fitted_counts[first] + model.most_gained + _HALF) * worth
+            if not touched[block_of(first)] and floor < bar:
+                continue
+            most = add_product(floor, _ONE, larger(_block_evidence(sums, first), _ZERO))
+            most = times(most, _block_open(sums, first))
+            if first < weighed:
+                most = times(most, load(ranked_weights, first))
+            hopeful = reaching(most, bar)
+            while hopeful:
+                rank, hopeful = first + lowest_bit(hopeful), hopeful & hopeful - 1
+                item = np.int64(order[rank] if rank < len(order) else 0)
+                if item and weights[item] > 0 and not sums[BARRED, rank]:
+                    match = _match(tags, item, tag_counts, shares, n_picks)
+                    score = _score(_evidence(sums, rank), counts[rank], worth, match)
+                    new = entry(score * weights[item], item)
+                    if new > heap[0]:
+                        replace_least(heap, count, new)
+                        bar = max(bar, value_of(heap[0]) / _ROUNDING)
 
         activity = math.log1p(n_picks)
-        for place in range(count - 1, -1, -1):
-            item = ~heap[0] & INDEX_MASK if heap[0] else 0
-            replace_least(heap, place, heap[place])
-            heap[place], items[row, place] = 0, item
+        drain(heap, items[row], np.int64(0))
+        for place in range(count):
+            item = np.int64(items[row, place])
             rank = np.int64(model.ranks[item])
             match = _match(tags, item, tag_counts, shares, n_picks)
             score = _score(_evidence(sums, rank), counts[rank], worth, match)
@@ -143,7 +134,7 @@ def find_candidates(
             )
             for column in range(N_SIGNALS):
                 signals[row, place, column] = described[column]
-        clear(tally, n_touched)
+        clear(tally)
 
 
 @kernel
@@ -160,7 +151,7 @@ def find_affinities(
     at, worth = 0, np.float32(model.pick_worth)
     while at < len(pairs):
         user = users[pairs[at]]
-        n_touched, n_picks, _, _ = add_up(model, people, tally, user)
+        n_picks = add_up(model, people, tally, user)[0]
         while at < len(pairs) and users[pairs[at]] == user:
             item = np.int64(items[pairs[at]])
             rank = np.int64(model.ranks[item])
@@ -168,7 +159,7 @@ def find_affinities(
             score = _score(_evidence(tally.sums, rank), model.counts[rank], worth, match)
             result[pairs[at]] = math.log(score + LEAST_SCORE)
             at += 1
-        clear(tally, n_touched)
+        clear(tally)
 
 
 @kernel
@@ -206,17 +197,26 @@ def _evidence(sums: Singles, rank: Any) -> Any:
 
 
 @kernel
+def _block_evidence(sums: Singles, first: int) -> Any:
+    """`_evidence` of the sixteen ranks from `first`."""
+    width = sums.shape[1]
+    liked, disliked = load(sums, LIKED * width + first), load(sums, DISLIKED * width + first)
+    picks = add_product(liked, DISLIKED_WEIGHT, disliked)
+    return add_product(picks, ADJACENT_WEIGHT, load(sums, ADJACENT * width + first))
+
+
+@kernel
+def _block_open(sums: Singles, first: int) -> Any:
+    """1 for each of the sixteen ranks from `first` that is not barred, and otherwise 0."""
+    return add_product(_ONE, -_ONE, load(sums, BARRED * sums.shape[1] + first))
+
+
+@kernel
 def _score(evidence: Any, count: Any, pick_worth: Any, match: Any) -> Any:
     """Positive and rising: popularity and tags with no evidence, the evidence if it is large."""
     floor, half = (count + _HALF) * pick_worth * match, abs(evidence) * _HALF
     larger = half + math.sqrt(half * half + floor * floor)
     return larger if evidence >= 0 else floor * (floor / larger)
-
-
-@kernel
-def _ceiling(evidence: Any, count: Any, pick_worth: Any) -> Any:
-    """No less than `_score`, whatever the match."""
-    return (max(evidence, _ZERO) + (count + _HALF) * pick_worth) * _ROUNDING
 
 
 @kernel

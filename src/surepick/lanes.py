@@ -96,6 +96,28 @@ def _add_product(_: Any, start: Any, left: Any, right: Any) -> Any:
     return _operation(_lanes, (start, left, right), emit)
 
 
+def _larger(_: Any, left: Any, right: Any) -> Any:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return _operation(_lanes, (left, right), emit)
+
+
+def _reaching(_: Any, value: Any, bar: Any) -> Any:
+    def emit(builder: Any, value: Any, bar: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">=", value, bar), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _operation(types.int64, (value, bar), emit)
+
+
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    def emit(builder: Any, bits: Any) -> Any:
+        return builder.cttz(bits, ir.IntType(1)(0))
+
+    return _operation(types.int64, (types.int64,), emit)
+
+
 def _total(_: Any, value: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
@@ -120,11 +142,28 @@ def _transpose(_: Any, source: Any, target: Any, to: Any) -> Any:
     return _operation(types.none, (source, target, types.int64), emit)
 
 
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
+        whole = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, whole(0), whole(3), whole(1)])  # To read, keep, as data.
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
 load: Any = intrinsic(_load)  # (array, at): the sixteen values from `at`.
 spread: Any = intrinsic(_spread)  # (array, at): the value at `at`, sixteen times.
 store: Any = intrinsic(_store)  # (array, at, lanes)
 zeros: Any = intrinsic(_zeros)
 times: Any = intrinsic(_times)  # (left, right); a float stands for sixteen of itself.
 add_product: Any = intrinsic(_add_product)  # (start, left, right): start + left × right.
+larger: Any = intrinsic(_larger)  # (left, right)
+reaching: Any = intrinsic(_reaching)  # (lanes, bar): a bit for each lane that is at least `bar`.
+lowest_bit: Any = intrinsic(_lowest_bit)  # (bits): its position.
 total: Any = intrinsic(_total)  # (lanes): their sum.
 transpose: Any = intrinsic(_transpose)  # (square, target, to): write the square's columns.
+prefetch: Any = intrinsic(_prefetch)  # (array, at): a hint, for any array, safe past its end.
