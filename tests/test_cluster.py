@@ -58,8 +58,7 @@ def model(ratings):
 def assert_same(there, here):
     untimed = pl.exclude("^.*seconds.*$")
     assert len(here)
-    # A process that compiled a kernel may round its last digit unlike one that loaded it.
-    assert_frame_equal(there.select(untimed), here.select(untimed), rel_tol=1e-6)
+    assert_frame_equal(there.select(untimed), here.select(untimed), check_exact=True)
 
 
 def test_the_cluster_of_these_tests_listens_on_loopback_alone(client):
