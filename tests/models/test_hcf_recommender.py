@@ -53,3 +53,12 @@ def test_fuzzy_lists_poorly_rated_candidates_last_and_hcf_crs_leaves_them_out(ra
     ratings = surepick.read_ratings(table if rated else table.drop("rating"), items=items)
     assert surepick.fit(ratings, "fuzzy").recommend(1)["item"].to_list() == [3, 2]
     assert surepick.fit(ratings, "hcf-crs").recommend(1)["item"].to_list() == [3]
+
+
+def test_the_user_is_told_why_a_list_is_empty_and_what_predicted_is(caplog):
+    items = pl.DataFrame({"item": [1, 2, 3], "genres": ["noir", "noir|a|b|c|d", "farce"]})
+    table = pl.DataFrame({"user": [1, 2, 2], "item": [1, 2, 3], "rating": [4, 5, 1]})
+    recommender = surepick.fit(surepick.read_ratings(table, items=items), "hcf-crs")
+    assert caplog.text.count("often lies outside") == 1
+    assert recommender.recommend(1).is_empty()
+    assert "two of the user's most frequent" in caplog.text
