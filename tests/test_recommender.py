@@ -321,3 +321,35 @@ def test_a_sitting_long_after_the_fit_still_counts(rec):
     rec.update(pl.DataFrame({"user": "z", "item": [1, 2, 3], "rating": 1, "timestamp": 1.9e9}))
     during, later = rec.predict([("z", 9, 1.9e9 + 5), ("z", 9, 2e9)])["p_like"]
     assert later == rec.predict([("z", 9)])["p_like"][0] != during
+
+
+def test_a_repeated_request_follows_every_change(rec):
+    best, second = rec.recommend(1)["item"][:2]
+    rec.update(items=pl.DataFrame({"item": [best], "available": [False]}))
+    assert rec.recommend(1)["item"][0] == second
+    rec.update([(1, second, 3)])
+    assert second not in rec.recommend(1)["item"]
+
+
+def test_more_kinds_of_request_than_are_kept(rec):
+    assert [len(rec.recommend(1, n)) for n in [*range(1, 70), 1]] == [*range(1, 70), 1]
+    assert rec.recommend([1, 2], 40)["rank"].to_list() == [*range(1, 41)] * 2
+
+
+def test_two_catalogues_share_no_working_space(rec):
+    other, before = surepick.fit(synthetic_ratings(2000, 100, 37), "bias"), rec.recommend(1)
+    first = other.recommend(1)
+    assert_frame_equal(rec.recommend(1), before)
+    assert_frame_equal(other.recommend(1), first)
+
+
+def test_habits_from_surprise_name_the_remedy(rec, ratings):
+    with pytest.raises(SurepickError, match=r"write predict\(\[\(user, item\)\]\)"):
+        rec.predict("ada", "dune")
+    with pytest.raises(SurepickError, match="from-surprise"):
+        surepick.fit(ratings, pytest.importorskip("surprise").SVD())
+
+
+def test_an_update_skips_views_by_nobody(rec):
+    rec.update(seen=pl.DataFrame({"user": ["ada", None], "item": [1, 2]}))
+    assert rec.history("ada")["item"].to_list() == [1]

@@ -50,10 +50,12 @@ def fit(
     check_count("seed", seed, least=0)
     held = read_ratings(ratings)
     data = replace(held, scale=held.scale.liking(like)).interactions(int(seed))
-    forecaster, withheld = train(data, model, held.catalogue.available, refit)
+    user_ids, item_ids, catalogue = held.user_ids, held.item_ids, held.catalogue
+    del held  # A second copy of every rating, if we read them ourselves.
+    forecaster, withheld = train(data, model, catalogue.available, refit)
     if forecaster.calibration and hasattr(forecaster.model, "caveat"):
         notice(forecaster.model.caveat)
-    return Recommender(Snapshot(held.user_ids, held.item_ids, held.catalogue, forecaster, withheld))
+    return Recommender(Snapshot(user_ids, item_ids, catalogue, forecaster, withheld))
 
 
 def load(path: str | Path, model: Model | None = None) -> Recommender:

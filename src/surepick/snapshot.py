@@ -70,7 +70,7 @@ class Snapshot:
         after = self._settled()._including(table)
         users, rated = after.user_ids.find(table["user"]), after.item_ids.find(table["item"])
         # A rating outranks a view, and the latest rating wins. One without a time was made now.
-        order = np.where(np.isnan(values), -np.inf, np.nan_to_num(times, nan=np.finfo(float).max))
+        order = np.where(np.isnan(values), -np.inf, np.fmin(times, np.finfo(float).max))
         rows = latest_of_pairs(users, rated, order)
         rows = rows[~(times[rows] < after._times_held(users[rows], rated[rows]))]
         return after._edited(users[rows], rated[rows], values[rows], times[rows])

@@ -11,7 +11,7 @@ from surepick import holdout, trial
 from surepick.arrays import Mask, stacked, taken
 from surepick.confidence.bins import Bins
 from surepick.confidence.calibration import Calibration
-from surepick.confidence.distribution import PRIOR_WEIGHTS, RIDGE, Inputs, Population
+from surepick.confidence.distribution import PRIOR_WEIGHTS, Inputs, Population, ridge
 from surepick.confidence.intervals import Group, Scores
 from surepick.confidence.regression import BinRegression
 from surepick.data.interactions import Interactions
@@ -77,9 +77,9 @@ def _fitted(model: Any, data: Interactions, population: Population | None) -> Fo
     picks = None if hasattr(model, "list_order") else Picks()
     if picks:
         picks.fit(data)
-    return Forecaster(
-        data, model, picks, Items.of(data, population), population, Times.of(data.by_user)
-    )
+    items = Items.of(data, population)
+    data.release_by_item()  # The refit comes next, and with it the peak of memory.
+    return Forecaster(data, model, picks, items, population, Times.of(data.by_user))
 
 
 def _refitted(trained: Forecaster, blank: Model, data: Interactions) -> Forecaster:
@@ -128,7 +128,8 @@ def _calibration(
     terms, features, groups = stacked(in_threads(described, range(len(trained))))
     rows = stacked(asked)
     truth, tune = population.bins.index(rows.values), rows.tune
-    shape = BinRegression.fit(terms[tune], features[tune], truth[tune], PRIOR_WEIGHTS, RIDGE)
+    penalty = ridge(int(tune.sum()))
+    shape = BinRegression.fit(terms[tune], features[tune], truth[tune], PRIOR_WEIGHTS, penalty)
 
     repeated = np.concatenate(
         [

@@ -142,3 +142,13 @@ def test_an_import_of_newcomers_at_the_end_leaves_intervals_useful():
     imported = table.head(3000).with_columns(pl.col("user") + 5000, timestamp=1.9e9)
     listed = surepick.fit(pl.concat([table, imported]), "bias").recommend_all()
     assert (listed["high"] - listed["low"]).mean() < 3
+
+
+def test_a_few_ratings_of_pure_chance_teach_p_like_no_pattern():
+    pairs = [(user, item) for user in range(12) for item in range(12)]
+    spreads = []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        rows = [(*pairs[at], int(rng.integers(1, 6))) for at in rng.permutation(144)[:60]]
+        spreads.append(surepick.fit(rows).predict([*pairs, (99, 1)])["p_like"].std())
+    assert np.mean(spreads) < 0.06

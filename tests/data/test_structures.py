@@ -19,6 +19,14 @@ def test_ids_match_as_text(copies):
     assert ids.without(3).values.to_list() == [None, 7, 42, None]
 
 
+@pytest.mark.parametrize("held", [[1, 42], ["1", "42", "x"]])
+def test_only_the_same_spelling_matches_and_an_erased_id_never_does(held):
+    ids = Ids.of(pl.Series(held))
+    assert ids.find_each([42, "42", 42.0, " 42", True, "042", 1]).tolist() == [2, 2, 2, 2, 0, 0, 1]
+    assert ids.without(2).find_each(held[:2]).tolist() == [1, 0]
+    assert ids.find_each(held[:2]).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("values", "step", "like"), [([1, 2, 5], 1, 4), ([0.5, 1, 5], 0.5, 4), ([0, 1, 10], 1, 8)]
 )

@@ -21,7 +21,8 @@ _PRIOR_RATINGS = 4.0
 
 # Before any evidence: the overall shares of the bins, leaning towards the prediction.
 PRIOR_WEIGHTS = np.array([0, -0.25, 0, 0, 1, 0, 0, 0, 0, 0])
-RIDGE = 60.0
+_RIDGE = 60.0
+_FEW_ROWS = 10_000  # At which the ridge is doubled.
 _OWN_FEATURES = 22
 
 _USUAL, _LATER, _FEW, _NEW_USER, _NEW_ITEM, _RARE_ITEM, _ = map(int, Group)
@@ -96,6 +97,11 @@ class Population:
             evidence, self.mean, self.spread, self._standard, self.shares, liked, inputs
         )
         return inputs
+
+
+def ridge(n_rows: int) -> float:
+    """A few rows come from fewer people still, and would teach the shape their quirks."""
+    return _RIDGE * (1 + _FEW_ROWS / max(n_rows, 1))
 
 
 @kernel

@@ -13,6 +13,7 @@ import numpy as np
 
 from surepick.arrays import Array, Floats, Indices, Singles
 from surepick.kernels import in_blocks, vector_kernel
+from surepick.lanes import LANES, add_product, load, spread, store, zeros
 
 _BLOCK = 8192
 _MOST_STEPS = 40
@@ -21,7 +22,7 @@ _CURVATURE_ROWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class BinRegression:
-    weights: Singles  # terms × features. The first feature is the constant 1.
+    weights: Singles  # At most 16 terms × features. The first feature is the constant 1.
     limits: Singles  # 2 × features. Features are clipped to what training saw.
 
     @classmethod
@@ -35,14 +36,14 @@ class BinRegression:
             return cls(start.astype(np.float32), np.ones((2, features.shape[1]), np.float32))
 
         limits = np.stack([features.min(axis=0), features.max(axis=0)])
-        centre, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
-        centre[0], spread[0] = 0, 1
-        spread[spread < 1e-5 * (1 + np.abs(centre))] = np.inf
-        standard = ((features - centre) / spread).astype(np.float32)
+        centre, width = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+        centre[0], width[0] = 0, 1
+        width[width < 1e-5 * (1 + np.abs(centre))] = np.inf
+        standard = ((features - centre) / width).astype(np.float32)
         unlimited = np.array([[-np.inf], [np.inf]], np.float32).repeat(features.shape[1], axis=1)
         weights = cls(start.astype(np.float32), unlimited)._descend(terms, standard, truth, ridge)
 
-        weights /= spread
+        weights /= width
         weights[:, 0] -= weights @ centre
         return cls(weights.astype(np.float32), limits)
 
@@ -102,16 +103,18 @@ def _softmax(
 ) -> None:
     n_terms, n_features = weights.shape
     n_bins = chances.shape[1]
-    clipped = np.empty(n_features, np.float32)
-    strengths = np.empty(n_terms, np.float32)
+    clipped, strengths = np.empty(n_features, np.float32), np.empty(LANES, np.float32)
+    by_feature = np.zeros((n_features, LANES), np.float32)
+    for term in range(n_terms):
+        for at in range(n_features):
+            by_feature[at, term] = weights[term, at]
     for row in range(len(chances)):
         for at in range(n_features):
             clipped[at] = min(max(features[row, at], limits[0, at]), limits[1, at])
-        for term in range(n_terms):
-            strength = np.float32(0)
-            for at in range(n_features):
-                strength += weights[term, at] * clipped[at]
-            strengths[term] = strength
+        even = odd = zeros()  # Two sums, so that each addition waits half as long.
+        for at in range(n_features):
+            even, odd = odd, add_product(even, spread(clipped, at), load(by_feature, at * LANES))
+        store(strengths, 0, add_product(even, 1.0, odd))
         largest = np.float32(-np.inf)
         for at in range(n_bins):
             logit = np.float32(0)

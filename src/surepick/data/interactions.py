@@ -62,6 +62,10 @@ class Interactions:
         """Each item's users and ratings."""
         return self.by_user.transposed(self.n_items)
 
+    def release_by_item(self) -> None:
+        """It is built again if it is needed."""
+        vars(self).pop("by_item", None)
+
     @cached_property
     def n_ratings(self) -> int:
         return int(self.by_user.counts.sum())

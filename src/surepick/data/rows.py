@@ -71,7 +71,7 @@ class Rows(NamedTuple):
 
     def owners(self) -> Indices:
         """The row of each entry of `packed()`."""
-        return np.repeat(np.arange(self.n_rows, dtype=np.int32), self.counts)
+        return np.arange(self.n_rows, dtype=np.int32).repeat(self.counts)
 
     def select(self, rows: Array) -> Rows:
         """The given rows, in the given order, sharing this table's entries."""
@@ -79,8 +79,7 @@ class Rows(NamedTuple):
 
     def packed(self) -> Rows:
         """The same table with its rows end to end and nothing stale, as in a CSR matrix."""
-        ends = np.cumsum(self.counts)
-        if len(self.ids) == self.counts.sum() and np.array_equal(ends, self.stops):
+        if _end_to_end(self.starts, self.stops, len(self.ids)):
             return self
         table = _blank(self.counts, len(self.values) > 0, len(self.times) > 0)
         _copy_rows(self, table)
@@ -128,7 +127,7 @@ class Rows(NamedTuple):
 
 
 def _blank(counts: Array, with_values: bool, with_times: bool) -> Rows:
-    stops = np.cumsum(counts, dtype=np.int64)
+    stops = counts.cumsum(dtype=np.int64)
     total = int(stops[-1]) if len(stops) else 0
     values, times = (
         growable((total,), np.float64) if kept else ABSENT for kept in (with_values, with_times)
@@ -158,6 +157,16 @@ def _sorted(rows: Indices, ids: Indices, values: Floats, times: Floats, n_rows: 
 
     in_blocks(sort, len(rows), max(_BLOCK, n_ids))
     return table
+
+
+@kernel
+def _end_to_end(starts: Offsets, stops: Offsets, n_entries: int) -> bool:
+    end = 0
+    for row in range(len(starts)):
+        if starts[row] != end:
+            return False
+        end = stops[row]
+    return end == n_entries
 
 
 @kernel

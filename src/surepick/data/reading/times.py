@@ -36,7 +36,7 @@ def looks_like_times(column: pl.Series) -> bool:
     """For a column with no name."""
     if column.dtype.is_temporal() or column.dtype.is_nested():
         return column.dtype.is_temporal()
-    cells = [str(cell).strip() for cell in column.head(20).drop_nulls()]
+    cells = [str(cell).strip() for cell in column.slice(0, 20).to_list() if cell is not None]
     return bool(cells) and all(_DATE_LIKE.fullmatch(cell) for cell in cells)
 
 

@@ -48,7 +48,7 @@ def _tag_cosines(tags: Rows, shares: Singles, item: int) -> Floats:
     """Rare tags count for more."""
     tags = tags.packed()
     owners, rarity = tags.owners(), -np.log(shares[tags.ids]) + 1e-3
-    common = np.isin(tags.ids, tags.ids[tags.span(item)])
+    common = np.bincount(tags.ids[tags.span(item)], minlength=len(shares))[tags.ids]
     sizes = np.bincount(owners, rarity, tags.n_rows) + 1e-12
     shared = np.bincount(owners, rarity * common, tags.n_rows)
     return np.asarray(shared / np.sqrt(sizes * sizes[item]))
