@@ -15,6 +15,7 @@ from benchmarks import sets
 from benchmarks.timing import best_time, markdown
 
 PEOPLE = range(1, 1001)
+ROUNDS = 10
 
 
 def fitted_svd(train):
@@ -33,8 +34,9 @@ def fitted_als(train):
 
 
 def compared(job, peer, ours, theirs, count=1):
-    ours(), theirs()
-    ours, theirs = (1000 * best_time(side) / count for side in (ours, theirs))
+    """The sides take turns, so that a slow spell of the machine hits both."""
+    rounds = [[best_time(side, 1) for side in (ours, theirs)] for _ in range(ROUNDS)]
+    ours, theirs = 1000 * np.min(rounds, axis=0) / count
     return {"job": job, "peer": peer, "ours, ms": ours, "peer, ms": theirs, "ratio": theirs / ours}
 
 
@@ -60,6 +62,13 @@ def queries(rec, train, test):
             "ten items for one user",
             "implicit ALS",
             lambda: [rec.recommend(user) for user in PEOPLE],
+            lambda: [als.recommend(user, matrix[user]) for user in PEOPLE],
+            len(PEOPLE),
+        )
+        yield compared(
+            "the same at risk 0.1",
+            "implicit ALS",
+            lambda: [rec.lists(user, risk=0.1) for user in PEOPLE],
             lambda: [als.recommend(user, matrix[user]) for user in PEOPLE],
             len(PEOPLE),
         )
@@ -102,7 +111,7 @@ def updates(rec, train, test):
 def main():
     train, test = sets.standard_split("ml-1m")
     rec = surepick.fit(train)
-    print(markdown(list(queries(rec, train, test)), 2), end="\n\n")
+    print(markdown(list(queries(rec, train, test)), 3), end="\n\n")
     print(markdown([updates(rec, train, test)]))
 
 

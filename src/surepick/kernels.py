@@ -101,16 +101,21 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is the process's, so it is lifted only when the last of overlapping fits ends.
     """
-    from threadpoolctl import threadpool_limits
-
-    import_module("scipy.linalg")  # It has a BLAS of its own, which must be loaded to be limited.
     with _limiting:
-        _blas_limits.append(threadpool_limits(1, "blas"))
+        _blas_limits.append(_thread_pools().limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
         with _limiting:
             _blas_limits.pop().restore_original_limits()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    import_module("scipy.linalg")  # It has a BLAS of its own, which must be loaded to be limited.
+    return ThreadpoolController()
 
 
 @cache

@@ -2,6 +2,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -110,7 +111,9 @@ def test_changing_axes_changes_no_prediction(world):
     align(*sides)
     np.testing.assert_allclose(predictions(), before, atol=1e-3)
     for side in sides:
-        np.testing.assert_allclose(side.features @ side.coefficients, side.prior_means, atol=1e-3)
+        rated = side.active > 0
+        regressed = side.features @ side.coefficients
+        np.testing.assert_allclose(regressed[rated], side.prior_means[rated], atol=1e-3)
 
 
 @pytest.mark.parametrize("settings", [{}, {"rank": 3}, {"rank": 40, "sweeps": 60}])
@@ -245,3 +248,14 @@ def test_a_tag_s_effect_is_what_an_unrated_item_gains_by_it(world):
 def test_bad_settings_are_refused(spec):
     with pytest.raises(surepick.SurepickError, match="must be"):
         surepick.model(spec)
+
+
+def test_one_persons_ratings_beside_a_large_catalogue_stay_on_the_scale():
+    items = np.arange(100_000)
+    tags = [[f"a{item % 7}", f"b{item % 5}", f"c{item % 301}"] for item in items.tolist()]
+    catalogue = pl.DataFrame({"item": items, "tags": tags})
+    values = np.random.default_rng(0).integers(1, 6, 240) * 1.0
+    for count in (234, 238, 239):  # Rounding decides which counts would diverge.
+        table = pl.DataFrame({"user": 1, "item": items[:count], "rating": values[:count]})
+        model = Factor().fit(surepick.Ratings.build(table, catalogue).interactions())
+        assert np.abs(model.score_all(indices(0, 1)) - 3).max() < 1.5

@@ -49,14 +49,19 @@ class Learner:
         spreads = np.maximum(np.diag(products) - products[0] ** 2, 0)
         scales = np.r_[_INTERCEPT, np.ones(len(spreads) - 1)]
         for group in map(slice, self.ends, self.ends[1:]):
-            scales[group] = 1 / np.sqrt(spreads[group].sum() + 1e-6)
+            # Features in which all rows agree, but for rounding, must not be magnified.
+            alike = spreads[group].sum() <= 1e-4 * np.diag(products)[group].sum()
+            scales[group] = 0 if alike else 1 / np.sqrt(spreads[group].sum() + 1e-6)
         basis = np.diag(scales)
         basis[0, 1:] = -products[0, 1:] * scales[1:]
         energies, turn = np.linalg.eigh(basis.T @ products @ basis)
         kept = energies > 1e-6
         self.basis = (basis @ turn[:, kept]).astype(np.float32)
         self.energies = energies[kept, None].astype(np.float32)
-        self.constant = (turn[0, kept] / _INTERCEPT).astype(np.float32)  # features @ it is 1.
+        self.constant = (turn[0, kept] / _INTERCEPT).astype(
+            np.float32
+        )  # A rated row's features @ it is 1.
+        raw *= self.active[:, None]  # Unrated rows would add only their rounding errors.
         self.features = raw @ self.basis
 
     def resume(self, side: Side, prior: Prior, links: list[Links]) -> None:
