@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two peers need a newer Python. uv finds or fetches one, but stops at a pyenv shim that is not active.
+PEER_PATH := $(addsuffix :,$(lastword $(wildcard $(HOME)/.pyenv/versions/3.13.*/bin)))
 
 .PHONY: demo test test-install lint bench
 
@@ -13,9 +15,10 @@ test: lint
 test-install: .venv/dev
 	SUREPICK_TEST_INSTALL=1 $(BIN)/pytest -q tests/test_packaging.py
 
+bench: export SUREPICK_SHARED ?= $(abspath ../shared)
 bench: .venv/dev
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --group peers
-	$(BIN)/python -m benchmarks $(SECTIONS)
+	PATH="$(PEER_PATH)$$PATH" $(BIN)/python -m benchmarks $(SECTIONS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

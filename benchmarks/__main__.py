@@ -4,6 +4,7 @@ python -m benchmarks [SECTION ...]
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -38,7 +39,12 @@ def write(section, figures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
-    for section in parser.parse_args().sections:
+    sections = parser.parse_args().sections
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()!r}; choose from {', '.join(SECTIONS)}")
+    if not Path(os.environ.get("SUREPICK_SHARED", ""), "data").is_dir():
+        parser.error("set SUREPICK_SHARED to a folder with the rating sets: see docs/benchmarks.md")
+    for section in sections:
         module, *arguments = SECTIONS[section]
         print(f"Running {section}", file=sys.stderr)
         command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]

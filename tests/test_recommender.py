@@ -353,3 +353,13 @@ def test_habits_from_surprise_name_the_remedy(rec, ratings):
 def test_an_update_skips_views_by_nobody(rec):
     rec.update(seen=pl.DataFrame({"user": ["ada", None], "item": [1, 2]}))
     assert rec.history("ada")["item"].to_list() == [1]
+
+
+def test_items_out_of_stock_during_the_fit_do_not_shorten_promised_lists(ratings, tmp_path):
+    stock = pl.DataFrame({"item": range(1, 201), "available": np.arange(200) % 3 > 0})
+    surepick.fit(surepick.read_ratings(ratings.to_polars(), items=stock)).save(tmp_path / "m")
+    rec = surepick.load(tmp_path / "m")
+    risk = rec.info()["lowest_risk"].item() + 0.03
+    each_alone = {user: stock["item"].to_list() for user in rec.users()}
+    balanced, alone = rec.recommend_all(risk=risk), rec.recommend_all(risk=risk, only=each_alone)
+    assert len(balanced) > len(alone) > 0

@@ -118,7 +118,7 @@ def _contents(snapshot: Snapshot) -> dict[str, Any]:
         "ratings": data.by_user.packed()._asdict(),
         "seen": data.seen.packed()._asdict(),
         "withheld": snapshot.withheld and snapshot.withheld._asdict(),
-        "items": {"habits": forecaster.items.habits, "counts": forecaster.items.counts},
+        "items": asdict(forecaster.items),
         "bookmark": snapshot.bookmark,
         "last_times": np.array(forecaster.last),
         "picks": forecaster.picks and forecaster.picks.state(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -48,6 +48,9 @@ class Items:
 
     habits: Singles  # No columns for a bare viewing history.
     counts: Array  # Of ratings; in a bare viewing history, of views too.
+    untried: Indices = field(
+        default_factory=lambda: np.empty(0, np.int32)
+    )  # Unavailable in the fit.
 
     @classmethod
     def of(cls, data: Interactions, population: Population | None) -> Items:
@@ -203,7 +206,7 @@ class Forecaster:
             touched = np.concatenate([change.items, added])
             habits[touched] = self.population.habits(data.by_item, touched)
             counts[touched] = data.by_item.select(touched).counts
-        return Items(habits, counts)
+        return Items(habits, counts, self.items.untried)
 
 
 @kernel

@@ -23,7 +23,7 @@ from surepick.messages import check_count, check_share
 from surepick.ranking import NOTHING, Cut, Shelf
 from surepick.snapshot import Snapshot
 
-# Filters that take away more than this share of all ratings make lists unlike the trial's.
+# Lists are unlike the trial's once items with this share of the ratings have come or gone.
 _NARROWING = 0.05
 _MOST_KEPT = 16
 _ANY = Cut()
@@ -181,13 +181,16 @@ class Request:
 
     @cached_property
     def _most_lost(self) -> float:
-        return float(_NARROWING * self.forecaster.items.counts.sum())
+        items = self.forecaster.items
+        return float(_NARROWING * (items.counts.sum() - items.counts[items.untried].sum()))
 
     @cached_property
     def _narrowed(self) -> bool:
         if self.filters.only or self._shelf.order != ranking.default_order(self.forecaster.model):
             return True
-        return bool(self.forecaster.items.counts[~self.filters.allowed].sum() > self._most_lost)
+        items, changed = self.forecaster.items, ~self.filters.allowed
+        changed[items.untried] ^= True
+        return bool(items.counts[changed].sum() > self._most_lost)
 
     def _block(
         self,

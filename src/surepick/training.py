@@ -69,7 +69,8 @@ def train(
         if calibration:
             risk = trial.risk_control(final.picks, lists, trial.drift(trained, samples))
             calibration = replace(calibration, trial_risk=risk)
-    return replace(final, calibration=calibration), withheld
+    items = replace(final.items, untried=np.flatnonzero(~available).astype(np.int32))
+    return replace(final, items=items, calibration=calibration), withheld
 
 
 def _fitted(model: Any, data: Interactions, population: Population | None) -> Forecaster:
