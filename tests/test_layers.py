@@ -16,7 +16,7 @@ LAYERS = [
     "confidence",
     "forecasting ranking",
     "holdout trial training",
-    "snapshot filters listing results explaining holdings",
+    "snapshot filters listing results explaining browsing holdings",
     "archive",
     "recommender",
     "evaluation",

@@ -363,3 +363,27 @@ def test_items_out_of_stock_during_the_fit_do_not_shorten_promised_lists(ratings
     each_alone = {user: stock["item"].to_list() for user in rec.users()}
     balanced, alone = rec.recommend_all(risk=risk), rec.recommend_all(risk=risk, only=each_alone)
     assert len(balanced) > len(alone) > 0
+
+
+def test_bytes_are_one_id(rec):
+    assert_frame_equal(rec.recommend(b"42"), rec.recommend(42))
+    assert_frame_equal(rec.recommend([b"42", b"7"]), rec.recommend([42, 7]))
+
+
+def test_a_missing_id_from_pandas_is_named(rec):
+    with pytest.raises(SurepickError, match="id is missing"):
+        rec.recommend(pytest.importorskip("pandas").Series([1, None], dtype="Int64"))
+
+
+def test_a_filled_list_is_not_told_to_fill(rec, caplog):
+    risk = rec.info()["lowest_risk"].item()
+    assert len(rec.recommend(1, 100, risk, fill=True)) == 100
+    assert "short of promised items" in caplog.text and "with fill" not in caplog.text
+
+
+def test_forgetting_in_two_steps_leaves_no_link(rec):
+    rec.update([("ann", 5, 5), ("ann", 9999, 5)])
+    assert 9999 in rec.similar(5, 1000)["item"]
+    rec.forget("ann", item=5)
+    rec.forget("ann")
+    assert 9999 not in rec.similar(5, 1000)["item"]

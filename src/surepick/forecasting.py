@@ -17,7 +17,7 @@ from surepick.data.rows import Rows
 from surepick.kernels import kernel, one_blas_thread
 from surepick.messages import SurepickError
 from surepick.models.pick import Picks
-from surepick.models.protocol import able, name_of
+from surepick.models.protocol import BuiltIn, able, name_of, shaped
 
 _LONGEST_SITTING = 7 * 86_400
 
@@ -97,29 +97,15 @@ class Forecaster:
             later, times = ~(times <= self.last.fitted), self.last.for_model(times)
         if affinity is None:
             affinity = self.affinity(users, items)
-        if hasattr(self.model, "signals"):
-            signals = self.model.signals(users, items, times)
-            predicted = (self.mixer or self.model).mix(signals)
-        else:
-            signals = np.empty((len(items), 0))
-            # Outside models, scikit-learn's among them, may refuse an empty batch.
-            predicted = self.model.predict(users, items) if len(items) else np.empty(0)
-
+        predicted, signals = self._predicted(users, items, times)
         people, slots = _runs(users)
         habits, scale = self.population.habits(self.data.by_user, people), self.data.scale
-        predicted = np.array(predicted, np.float64)
-        if predicted.shape != items.shape:
-            raise SurepickError(
-                f"The model {name_of(self.model)} gave an array of shape {predicted.shape} "
-                f"for {len(items)} pairs. `predict` must give one number for each."
-            )
         if not _clip(predicted, float(scale.low), float(scale.high)):
             lean = habits[slots, MEAN] + self.items.habits[items, MEAN]
             fallback = self.population.mean + self.population.spread * lean
             predicted = np.where(
                 np.isnan(predicted), fallback.clip(scale.low, scale.high), predicted
             )
-        signals = np.ascontiguousarray(signals, np.float32)
         return Evidence(
             predicted, signals, affinity, later, slots, habits, items, self.items.habits
         )
@@ -192,6 +178,25 @@ class Forecaster:
     def retagged(self, catalogue: Catalogue, items: Indices) -> Forecaster:
         data = self.data.retagged(catalogue.tags, catalogue.tag_names)
         return self.updated(data, Change(items[:0], items[:0], items))
+
+    def _predicted(self, users: Indices, items: Indices, times: Floats) -> tuple[Floats, Singles]:
+        model, count = self.model, len(items)
+        outside = not isinstance(model, BuiltIn)
+        if outside:  # It might shift the indices in place.
+            users, items = users.copy(), items.copy()
+        if hasattr(model, "signals"):
+            signals = np.asarray(model.signals(users, items, times))
+            if outside:
+                shaped(model, "signals", signals, count, *signals.shape[-1:])
+                if not np.isfinite(signals).all():
+                    raise SurepickError(f"`signals` of the model {name_of(model)} must be finite.")
+            method, predicted = "mix", (self.mixer or model).mix(signals)
+        else:
+            # Outside models, scikit-learn's among them, may refuse an empty batch.
+            method, predicted = "predict", model.predict(users, items) if count else ()
+            signals = np.empty((count, 0))
+        predicted = shaped(model, method, np.array(predicted, np.float64), count)
+        return predicted, np.ascontiguousarray(signals, np.float32)
 
     def _items_after(self, data: Interactions, change: Change) -> Items:
         habits = padded(self.items.habits, data.n_items)

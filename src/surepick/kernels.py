@@ -56,7 +56,7 @@ def unchecked(compiled: Function) -> Function:
     """A kernel without Numba's check of its arguments, once it has a signature.
 
     For named tuples of arrays, that check takes as long as one user's work. So this is only for
-    arguments of our own making, and the tests also run every query with `CHECKING` on.
+    arrays that we have made or checked, and a test runs every query with `CHECKING` on.
     """
     if CHECKING:
         return compiled

@@ -25,6 +25,7 @@ from surepick.snapshot import Snapshot
 
 # Lists are unlike the trial's once items with this share of the ratings have come or gone.
 _NARROWING = 0.05
+_SHORT_OF_SURE = "Raise the risk, loosen any filters, or ask for the rest with fill."
 _MOST_KEPT = 16
 _ANY = Cut()
 
@@ -132,10 +133,8 @@ class Request:
         if calibration is None:
             return "No risk can be promised: the model was fitted on a viewing history."
         if self._terms is not None:
-            return (
-                f"Too few unseen items are sure enough for a risk of {self.risk:g}. "
-                "Raise the risk, loosen any filters, or ask for the rest with fill."
-            )
+            rest = "The others are marked as not promised." if self.fill else _SHORT_OF_SURE
+            return f"Too few unseen items are sure enough for a risk of {self.risk:g}. {rest}"
         lowest = calibration.risk and calibration.risk.lowest
         if lowest is None:
             return "There is too little calibration data to promise any risk. Fit on more ratings."

@@ -15,6 +15,7 @@ from surepick.heap import EMPTY, drain, entry, replace_least
 from surepick.kernels import kernel
 from surepick.messages import SurepickError
 from surepick.models.pick import Picks
+from surepick.models.protocol import shaped
 
 CANDIDATES = 50
 RISK_CANDIDATES = 200  # Safe items lie deeper.
@@ -122,18 +123,26 @@ def best_items(scores: Singles, allowed: Mask, count: int) -> Indices:
 def _all_scores(forecaster: Forecaster, users: Indices) -> Singles:
     model, n_items = forecaster.model, forecaster.data.n_items
     if hasattr(model, "list_order"):
-        return np.array(model.list_order(users), np.float32, order="C")
+        return _asked(forecaster, "list_order", users)
     if hasattr(model, "score_all"):
-        scores = np.array(model.score_all(users), np.float32, order="C")
+        scores = _asked(forecaster, "score_all", users)
     else:
         items = np.tile(np.arange(n_items, dtype=np.int32), len(users))
         scores = np.array(model.predict(users.repeat(n_items), items), np.float32)
-    return np.nan_to_num(scores.reshape(len(users), n_items), copy=False, nan=forecaster.data.mean)
+        scores = shaped(model, "predict", scores, len(items)).reshape(len(users), n_items)
+    return np.nan_to_num(scores, copy=False, nan=forecaster.data.mean)
 
 
 def _outside_own_rules(forecaster: Forecaster, users: Indices) -> Rows:
-    rows, items = np.nonzero(forecaster.model.list_order(users) == -np.inf)
+    rows, items = np.nonzero(_asked(forecaster, "list_order", users) == -np.inf)
     return Rows.of(rows, items, len(users))
+
+
+def _asked(forecaster: Forecaster, method: str, users: Indices) -> Singles:
+    """Users × items, from a method of the model, in an array of our own."""
+    model = forecaster.model
+    scores = np.array(getattr(model, method)(users.copy()), np.float32, order="C")
+    return shaped(model, method, scores, len(users), forecaster.data.n_items)
 
 
 @kernel

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from surepick import archive, holdings, listing, ranking, results
+from surepick import archive, browsing, holdings, listing, results
 from surepick.arrays import one
 from surepick.cluster import spread
 from surepick.data.histories import History, read_history
-from surepick.data.ids import UNKNOWN, Ids, as_ids
+from surepick.data.ids import UNKNOWN, Ids, is_one_id
 from surepick.data.naming import ItemFinder
 from surepick.data.ratings import Ratings
 from surepick.data.reading import item_table, pair_table, rating_table, read_ratings, view_table
@@ -106,7 +105,7 @@ class Recommender:
 
     def predict(self, pairs: Any, coverage: float = 0.9, *, history: Any = None) -> pl.DataFrame:
         """One row for each (user, item) pair, in order. With a `history`, items alone will do."""
-        if _is_one(pairs) and not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        if is_one_id(pairs) and not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
             raise SurepickError(
                 f"predict takes pairs and then a coverage between 0 and 1, not {coverage!r}. "
                 "For one pair, write predict([(user, item)])."
@@ -140,7 +139,7 @@ class Recommender:
         filters = {"tags": tags, "only": only, "exclude": exclude}
         style: dict[str, Any] = {"rank_by": rank_by, "fill": fill, "coverage": coverage}
         lists = self.lists(users, n, risk, history=history, **filters, **style)
-        _report(lists.asked, lists.short, lists.reason)
+        _report(lists.asked, lists.short, lists.reason, fill and risk is not None)
         return lists.table
 
     def recommend_all(self, n: int = 10, risk: float | None = None, **options: Any) -> pl.DataFrame:
@@ -165,7 +164,7 @@ class Recommender:
         for lists in spread(batch, range(0, max(1, len(everyone)), size), client):
             short, reason = short + lists.short, reason or lists.reason
             yield lists.table
-        _report(len(everyone), short, reason)
+        _report(len(everyone), short, reason, request.fill)
 
     def lists(
         self,
@@ -183,23 +182,7 @@ class Recommender:
         snapshot, request = asker.snapshot, listing.request(asker.snapshot, n, risk, **options)
         if history is not None:
             return asker.lists(request, one(1), results.nobody(snapshot, 1))
-        if _is_one(users):
-            if (user := snapshot.find_user(users)) != UNKNOWN:
-                return asker.lists(
-                    request, one(user), snapshot.user_ids.values.slice(user, 1).alias("user")
-                )
-            users = [users]
-        if isinstance(users, Mapping) or getattr(users, "ndim", 1) > 1 or hasattr(users, "columns"):
-            raise SurepickError(
-                f"users must be an id, or a list or column of ids, not a {type(users).__name__}. "
-                "Give one column of it or, if it holds someone's ratings, pass it as history=."
-            )
-        users = users if isinstance(users, pl.Series) else list(users)
-        if any(user is None or user != user for user in users):
-            raise SurepickError("A user's id is missing. Fill it in, or leave it out of the list.")
-        given = as_ids(users).unique(maintain_order=True).alias("user")
-        found = snapshot.find_users(given)
-        return asker.lists(request, found, results.spelled(snapshot.user_ids, found, given))
+        return asker.lists(request, *results.named_users(snapshot, users))
 
     def explain(
         self, user: Any = None, item: Any = None, *, history: Any = None, n: int = 10
@@ -222,26 +205,13 @@ class Recommender:
         """The items most like this one, by who picked them and by their tags."""
         check_count("n", n)
         snapshot = self._snapshot
-        index = snapshot.finder.find_one(item)
-        scores = snapshot.forecaster.pick_model.similar(index)
-        allowed = Filters.of(snapshot, tags, only, exclude).for_anyone() & (scores > 0)
-        allowed[index] = False
-        items = ranking.best_items(scores, allowed, min(n, len(scores)))
-        ranks = pl.Series("rank", np.arange(1, len(items) + 1))
-        likeness = pl.Series("similarity", scores[items], pl.Float64)
-        return pl.DataFrame([ranks, *results.item_columns(snapshot, items), likeness])
+        index, filters = snapshot.finder.find_one(item), Filters.of(snapshot, tags, only, exclude)
+        return browsing.similar(snapshot, index, n, filters.for_anyone())
 
     def search(self, text: str, n: int = 10) -> pl.DataFrame:
         """Items whose title or id matches `text`, with their tags and availability."""
         check_count("n", n)
-        snapshot = self._snapshot
-        items, catalogue = (
-            snapshot.finder.search(str(text), min(n, len(snapshot.item_ids))),
-            snapshot.catalogue,
-        )
-        tags = pl.Series("tags", [catalogue.tags_of(item) for item in items], pl.List(pl.String))
-        available = pl.Series("available", catalogue.available[items])
-        return pl.DataFrame([*results.item_columns(snapshot, items), tags, available])
+        return browsing.search(self._snapshot, str(text), n)
 
     def history(self, user: Any) -> pl.DataFrame:
         """All that is held on someone: item, rating (null if only seen) and timestamp."""
@@ -288,7 +258,7 @@ class Recommender:
 
     def forget(self, user: Any, item: Any = None) -> None:
         """Erase all that is held on someone, or their rating or view of one item."""
-        if user is None or not _is_one(user):
+        if user is None or not is_one_id(user):
             raise SurepickError(
                 f"forget takes one user's id, not a {type(user).__name__}. Call it for each user."
             )
@@ -332,13 +302,7 @@ class Recommender:
             self._snapshot = change(self._snapshot)
 
 
-def _is_one(ids: Any) -> bool:
-    return (
-        isinstance(ids, (int, str)) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
-    )
-
-
-def _report(asked: int, short: int, reason: str | None) -> None:
+def _report(asked: int, short: int, reason: str | None, filled: bool) -> None:
     if short:
         which = "The list is" if asked == 1 else f"{short:,} of {asked:,} lists are"
-        notice(f"{which} short. {reason}")
+        notice(f"{which} short{' of promised items' if filled else ''}. {reason}")

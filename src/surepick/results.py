@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from surepick.arrays import Columns, Floats, Indices, Mask, Offsets, stable_order, stacked, taken
+from surepick.arrays import (
+    Columns,
+    Floats,
+    Indices,
+    Mask,
+    Offsets,
+    one,
+    stable_order,
+    stacked,
+    taken,
+)
 from surepick.confidence.calibration import FIGURES, Figures, Forecast
 from surepick.confidence.intervals import Group
 from surepick.data.histories import History
-from surepick.data.ids import UNKNOWN, Ids, as_ids
+from surepick.data.ids import UNKNOWN, Ids, as_ids, is_one_id
 from surepick.data.interactions import Interactions
 from surepick.data.rows import ABSENT, Rows
 from surepick.forecasting import Forecaster
@@ -162,6 +172,31 @@ def _bases(personal: Mask, counts: Offsets, users: Indices, items: Indices) -> I
 
 def item_columns(snapshot: Snapshot, items: Indices) -> list[pl.Series]:
     return gathered(items, *snapshot.finder.columns)
+
+
+def named_users(snapshot: Snapshot, users: Any) -> tuple[Indices, pl.Series]:
+    """The distinct users among one id or several, and their `user` column."""
+    if is_one_id(users):
+        if (user := snapshot.find_user(users)) != UNKNOWN:
+            return one(user), snapshot.user_ids.values.slice(user, 1).alias("user")
+        users = [users]
+    if isinstance(users, Mapping) or getattr(users, "ndim", 1) > 1 or hasattr(users, "columns"):
+        raise SurepickError(
+            f"users must be an id, or a list or column of ids, not a {type(users).__name__}. "
+            "Give one column of it or, if it holds someone's ratings, pass it as history=."
+        )
+    users = users if isinstance(users, pl.Series) else list(users)
+    if any(map(_is_missing, users)):
+        raise SurepickError("A user's id is missing. Fill it in, or leave it out of the list.")
+    given = as_ids(users).unique(maintain_order=True).alias("user")
+    found = snapshot.find_users(given)
+    return found, spelled(snapshot.user_ids, found, given)
+
+
+def _is_missing(user: object) -> bool:
+    """NaN is unequal to itself, and pandas's NA will not say."""
+    same = user == user
+    return user is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def nobody(snapshot: Snapshot, count: int) -> pl.Series:

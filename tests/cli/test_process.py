@@ -35,7 +35,7 @@ import scipy.linalg.cython_blas
 """
 
 EVERY_VERB = """
-import json
+import json, pickle
 import surepick.kernels
 from surepick.cli import run
 
@@ -59,6 +59,11 @@ for model in "blend", "ewvmbr", "hcf-crs", "bias", "slope-one", "knn-pearson":
     for line in "explain new 2 2", f"evaluate ratings.csv --split loo --model {model}":
         run(line.split())  # Some models refuse these.
 assert run("evaluate ratings.csv --model bias".split()) == 0
+assert run("fit ratings.csv --no-refit -o new".split()) == 0
+views = surepick.read_ratings("ratings.csv", columns={"rating": "none"})
+for rec in pickle.loads(pickle.dumps(surepick.load("new"))), surepick.fit(views):
+    rec.recommend([1, 2], only={1: [3, 4]}, exclude={1: [3]})
+    rec.recommend(history=[1, 2])
 
 from surepick.kernels import KERNELS
 named = {f"{each.__module__}.{each.__name__}": each for each in KERNELS}

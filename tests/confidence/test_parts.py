@@ -88,6 +88,11 @@ def test_habits_and_terms_match_plain_arithmetic():
     np.testing.assert_allclose(terms[1, 5:7], [np.zeros(5), habits[1, -5:]], atol=1e-6)
     np.testing.assert_allclose(features[0, -11:], [*habits[1, 1:6], *habits[1, 1:6], 7])
     assert groups.tolist() == [Group.FEW_RATINGS, Group.NEW_USER, Group.NEW_ITEM]
+    np.testing.assert_allclose(terms[0, 3:5], [miss * abs(miss), np.log(population.shares)], 1e-6)
+    assert terms[0, 7:].tolist() == [[0, 0, 0, 1, 1], [1, 0, 0, 0, 0], [0, 0, 0, 0, 1]]
+    lean = (3.5 - population.mean) / population.spread
+    first = [1, lean, lean**2, 0, 0, 0, 1, 0, 0, lean * spread, 0.5, 0.5]
+    np.testing.assert_allclose(features[0, :12], first, atol=1e-6)
 
 
 def control(disliked, rated):

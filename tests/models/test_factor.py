@@ -13,6 +13,7 @@ from surepick.kernels import one_thread
 from surepick.models.factor import Factor
 from surepick.models.factor.features import Links, embedded
 from surepick.models.factor.learner import Learner, align
+from surepick.models.factor.prior import Prior
 from surepick.models.factor.side import Side
 from surepick.models.factor.solve import DOUBT, solve_rows
 from tests.models.planted import (
@@ -259,3 +260,16 @@ def test_one_persons_ratings_beside_a_large_catalogue_stay_on_the_scale():
         table = pl.DataFrame({"user": 1, "item": items[:count], "rating": values[:count]})
         model = Factor().fit(surepick.Ratings.build(table, catalogue).interactions())
         assert np.abs(model.score_all(indices(0, 1)) - 3).max() < 1.5
+
+
+def test_prior_means_match_plain_arithmetic():
+    rng = np.random.default_rng(0)
+    met = rng.random((6, 9)) < np.linspace(0, 1, 6)[:, None]
+    rows, counts = Rows.of(*np.nonzero(met), 6), met.sum(axis=1, keepdims=True)
+    vectors, trend, (typical, spare) = (rng.normal(size=(n, 16)).astype("f") for n in (9, 2, 2))
+    prior = Prior(np.array([0.5, 2.0]), trend, typical, spare, spare)
+    own = met @ vectors / np.sqrt(counts.clip(1)) + trend[0]
+    own += (np.log1p(counts).clip(0.5, 2) - 1.25) * trend[1]
+    expected = typical + counts / (counts + 3) * (own - typical)
+    found = prior.means(rows, [Links.of([rows], vectors)], 3)
+    np.testing.assert_allclose(found, expected, atol=1e-5)

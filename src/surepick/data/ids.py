@@ -23,8 +23,17 @@ _is_plain_integer = re.compile(_PLAIN_INTEGER).match
 
 def id_text(value: object) -> str:
     """The spelling by which an id matches: 42, 42.0 and "42" are one id."""
-    text = str(value).strip()
+    text = (
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    ).strip()
     return text[:-2] if text.endswith(".0") and re.match(_WHOLE_FLOAT, text) else text
+
+
+def is_one_id(ids: object) -> bool:
+    """As opposed to a list or column of them."""
+    if isinstance(ids, (int, str, bytes)):
+        return True
+    return not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
 
 
 def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:

@@ -105,6 +105,16 @@ def name_of(model: object) -> str:
     return str(getattr(model, "name", type(model).__name__))
 
 
+def shaped(model: object, method: str, answer: Array, *shape: int) -> Array:
+    """A model's `answer`, once it is known to fit. Kernels would read past its end."""
+    if answer.shape != shape:
+        raise SurepickError(
+            f"`{method}` of the model {name_of(model)} gave an array of shape {answer.shape}, "
+            f"where {shape} was asked for."
+        )
+    return answer
+
+
 def able(model: object, method: str, purpose: str) -> Abilities:
     """`model`, once it is known to have an optional method."""
     if not hasattr(model, method):

@@ -62,7 +62,8 @@ def follow(model: Learned, before: Interactions, after: Interactions, change: Ch
     np.add.at(counts, lost, np.float32(-1))
 
     if (counts[lost] == 0).any():  # The links of such an item tell what one person picked.
-        rows = np.unique(old % 2**32)
+        partners = links.select(lost[counts[lost] == 0]).packed().ids
+        rows = np.union1d(old % 2**32, partners)
         links, adjacent = (without(table, rows, counts == 0) for table in (links, adjacent))
     young = model.fitted_counts[gained] < FEWEST_PICKS
     if young.any():

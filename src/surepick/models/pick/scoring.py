@@ -88,12 +88,16 @@ def find_candidates(
             store(keys, first, times(_block_evidence(sums, first), weight))
         bar = _bar(keys, count) / _ROUNDING
 
-        # A score is at most its positive evidence plus `floor`. Most fall short even so.
+        # A score is at most its positive evidence plus its popularity's worth: most fall short.
         for first in range(0, len(order), LANES):
             floor = np.float32(model.fitted_counts[first] + model.most_gained + _HALF) * worth
             if not touched[block_of(first)] and floor < bar:
                 continue
-            most = add_product(floor, _ONE, larger(_block_evidence(sums, first), _ZERO))
+            most = larger(_block_evidence(sums, first), _ZERO)
+            if first + LANES <= len(counts):  # One item's gain must not raise every ceiling.
+                most = add_product(most, worth, add_product(_HALF, _ONE, load(counts, first)))
+            else:
+                most = add_product(most, _ONE, floor)
             most = times(most, _block_open(sums, first))
             if first < weighed:
                 most = times(most, load(ranked_weights, first))
@@ -215,8 +219,8 @@ def _block_open(sums: Singles, first: int) -> Any:
 def _score(evidence: Any, count: Any, pick_worth: Any, match: Any) -> Any:
     """Positive and rising: popularity and tags with no evidence, the evidence if it is large."""
     floor, half = (count + _HALF) * pick_worth * match, abs(evidence) * _HALF
-    larger = half + math.sqrt(half * half + floor * floor)
-    return larger if evidence >= 0 else floor * (floor / larger)
+    rising = half + math.sqrt(half * half + floor * floor)
+    return rising if evidence >= 0 else floor * (floor / rising)
 
 
 @kernel
