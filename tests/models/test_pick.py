@@ -11,6 +11,7 @@ from surepick.data.rows import Rows
 from surepick.data.synthetic import synthetic_ratings
 from surepick.kernels import one_thread
 from surepick.models.pick import Picks, head, learning, links, scoring
+from surepick.models.pick.trails import trends
 from tests.models import pick_twin as twin
 
 GROUPS, GROUP_SIZE = 6, 20
@@ -236,12 +237,31 @@ def test_threads_and_saving_change_nothing(model):
 
 
 def test_an_item_picked_lately_is_favoured():
-    rows = [(user, 1, user) for user in range(100)] + [(user, 2, 200 + user) for user in range(100)]
+    rows = [(user, item, 1000 * item + user) for item in (1, 2) for user in range(1000)]
     table = pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row").with_columns(rating=1.0)
     model = fitted(Ratings.build(table).interactions())
     items, signals = listed(model, indices(0), 2)
     stale, fresh = model.mix(signals[0], np.ones(2))
     assert items.tolist() == [[1, 2]] and fresh > 1.2 * stale
+
+
+def trends_of(rows):
+    table = pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row").with_columns(rating=1.0)
+    return trends(Ratings.build(table).interactions())[1:]
+
+
+def test_only_a_surge_makes_a_trend():
+    old = [(user, 1, user) for user in range(950)]
+    passed = [(user, 2, 1000 + user) for user in range(30)]
+    surging = [(user, 3, 2000 + user) for user in range(18)]
+    stray = [(user, 4, 3000) for user in range(2)]
+    assert (np.sign(trends_of(old + passed + surging + stray)) == [0, 0, 1, 0]).all()
+
+
+def test_coarse_times_show_a_trend_and_equal_times_none():
+    by_day = [(user, day, day * 86_400) for user in range(100) for day in (1, 2, 3)]
+    assert (np.sign(trends_of(by_day)) == [0, 0, 1]).all()
+    assert not trends_of([(user, item, 86_400) for user, item, _ in by_day]).any()
 
 
 def test_the_reranker_learns_a_planted_rule():

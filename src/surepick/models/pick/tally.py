@@ -28,7 +28,7 @@ class Learned(NamedTuple):
     items: Indices
     counts: Singles  # Picks, kept up to date.
     fitted_counts: Singles  # Descending.
-    trends: Singles  # The log of the item's recent picks over what its count leads one to expect.
+    trends: Singles  # See `trails.trends`.
     activity: Singles  # The mean log activity of the item's pickers.
     head: Array  # Bytes, from picked item to scored item.
     head_units: Singles  # What one is worth in each column.

@@ -12,8 +12,9 @@ from surepick.arrays import Array, Floats, Indices, Offsets, Singles
 from surepick.data.interactions import Interactions
 
 _BLOCK = 1_000_000  # Picks unpacked at a time.
-_RECENT_SHARE = 0.1
-_TREND_PRIOR = 8.0  # Picks added on both sides, so that a handful makes no trend.
+_RECENT_SHARE = 0.02
+_TREND_PRIOR = 2.0  # Added to the expected picks, so that one or two make no trend.
+_TREND_GAIN = 2.5  # Tune this and not the mixer's weight, which saved models rely on.
 
 
 class Trails(NamedTuple):
@@ -44,7 +45,10 @@ def item_totals(data: Interactions) -> Floats:
 
 
 def trends(data: Interactions) -> Floats:
-    """The log of each item's recent picks over its usual share of them; 0 without times."""
+    """Grows with the log of each item's recent picks over its usual share; 0 without times.
+
+    Never negative: marking quiet items down costs people with older tastes more than it gains.
+    """
     timed, recent = np.zeros((2, data.n_items))
     if not data.has_times:
         return recent
@@ -53,9 +57,9 @@ def trends(data: Interactions) -> Floats:
     since = np.quantile(sample, 1 - _RECENT_SHARE) if len(sample) else np.inf
     for _, items, times in _blocks(data):
         timed += np.bincount(items, ~np.isnan(times), data.n_items)
-        recent += np.bincount(items, times > since, data.n_items)
+        recent += np.bincount(items, times >= since, data.n_items)
     expected = timed * recent.sum() / max(timed.sum(), 1)
-    return np.asarray(np.log((recent + _TREND_PRIOR) / (expected + _TREND_PRIOR)))
+    return np.asarray(_TREND_GAIN * np.log(np.maximum(recent / (expected + _TREND_PRIOR), 1)))
 
 
 def trails(data: Interactions, ranks: Indices, *, in_time: bool = False) -> Trails:
