@@ -8,7 +8,7 @@ from surepick.confidence.bins import Bins
 from surepick.confidence.distribution import Evidence, Population
 from surepick.confidence.intervals import Group, run_ends, threshold
 from surepick.confidence.regression import BinRegression
-from surepick.confidence.risk import FLOORS, RiskControl, Tally
+from surepick.confidence.risk import FLOORS, RiskControl, Tally, drift_of
 from surepick.data.rows import Rows
 from surepick.data.scale import Scale
 
@@ -112,3 +112,15 @@ def test_people_who_dislike_everything_at_once_count_for_less():
     in_few_people = np.r_[np.full((7, len(FLOORS)), 100.0), np.zeros((93, len(FLOORS)))]
     assert control(spread_out, 100).terms(0.1, 10) is not None
     assert control(in_few_people, 100).terms(0.1, 10) is None
+
+
+@pytest.mark.parametrize(
+    ("people", "real", "allowed"), [(3000, 0.2, 2), (3000, 0.1, 1.25), (3, 0.1, 1.25), (0, 0.1, 1)]
+)
+def test_drift_follows_the_last_stretch_but_a_calm_or_thin_one_still_gets_some(
+    people, real, allowed
+):
+    users, rng = np.arange(people).repeat(40), np.random.default_rng(0)
+    affinity, disliked = rng.random(len(users)), rng.random(len(users)) < real
+    drift = drift_of(np.full(len(users), 0.9), affinity, disliked, users)
+    assert drift == pytest.approx(allowed, rel=0.05)

@@ -23,6 +23,8 @@ TESTED_LENGTH = 10
 LONGEST_TRIAL = 20
 _CERTAINTY = 0.9
 _FEWEST_PEOPLE = 10
+# About what real lists show over time. The last stretch is too short and thin to rule it out.
+_LEAST_DRIFT = 1.25
 _STANDARD_ERRORS = NormalDist().inv_cdf(_CERTAINTY)
 
 
@@ -95,15 +97,17 @@ def drift_of(p_like: Singles, affinity: Singles, disliked: Mask, users: Indices)
     """How many times the claimed risk the future may bring, from ratings made after the fit.
 
     Trial lists catch too few of those to judge by, so those most like listed items stand in: the
-    safest half of the third most likely to be picked.
+    safest half of the third most likely to be picked. Data without times has none to give.
     """
+    if len(users) == 0:
+        return 1.0
     likeliest = np.argsort(-affinity, kind="stable")[: len(affinity) // 3]
     safest = likeliest[np.argsort(-p_like[likeliest], kind="stable")[: len(likeliest) // 2]]
     people = np.unique(users[safest], return_inverse=True)[1]
     real, claimed = np.bincount(people, disliked[safest]), np.bincount(people, 1 - p_like[safest])
     if len(real) < _FEWEST_PEOPLE:
-        return 1.0
+        return _LEAST_DRIFT
     total = max(claimed.sum(), 1.0)
     ratio = real.sum() / total
     error = np.sqrt(((real - ratio * claimed) ** 2).sum()) / total
-    return max(1.0, float(ratio + _STANDARD_ERRORS * error))
+    return max(_LEAST_DRIFT, float(ratio + _STANDARD_ERRORS * error))
