@@ -128,3 +128,10 @@ def test_views_in_bulk(monkeypatch):
     monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
     views = read_ratings(File("file", b"user,item\nb,1\na,2\nb,1\n"))
     assert (views.view_table().rows(), views.source["merged"]) == ([("a", 2), ("b", 1)], 1)
+
+
+def test_a_repeated_header_with_spaces_is_not_a_view(monkeypatch):
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    file = File("file", b"day, user, item\n1, ann, x\nday, user, item\n2, bo, y\n")
+    views = read_ratings(file, columns={"rating": "none"}).view_table()
+    assert views.rows() == [("ann", "x"), ("bo", "y")]

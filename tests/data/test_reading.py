@@ -324,10 +324,25 @@ def test_thumbs(saved):
     ("title", "encoding"),
     [
         *((title, "cp1252") for title in ("Café crème", "Señor", "£5 – or €6")),
-        *(("ÉÈÊ ★★★ 😀", "utf-8"), ("Amélie", "utf-16-be"), ("となりのトトロ", "cp932")),
-        ("Иван Васильевич меняет профессию", "cp1251"),
+        *(("ÉÈÊ ★★★ 😀", "utf-8"), ("Amélie", "utf-16-be"), ("となりのトトロ", "utf-16")),
     ],
 )
 def test_one_foreign_title(title, encoding, saved):
     text = f"item,title\n1,Heat\n2,{title}\n"
     assert item_table(saved(text.encode(encoding)))["title"][1] == title
+
+
+@pytest.mark.parametrize("rows", [0, 10, 3000])
+@pytest.mark.parametrize("name", ["São Paulo", "Müller", "Crème brûlée", "Niño", "Men’s £5 tie"])
+def test_one_western_name_among_numbers(name, rows, saved):
+    lines = ["user,item,rating", *(f"{row},{row % 77},4" for row in range(rows)), f"1,{name},3"]
+    assert rating_table(saved("\r\n".join(lines).encode("cp1252")))["item"][-1] == name
+
+
+@pytest.mark.parametrize(
+    ("title", "encoding"), [("Москва слезам не верит", "cp1251"), ("となりのトトロ", "cp932")]
+)
+def test_a_catalogue_in_another_script_must_be_unicode(title, encoding, saved):
+    text = "item,title\n" + "".join(f"{item},{title}\n" for item in range(20))
+    with pytest.raises(SurepickError, match="Save it as UTF-8"):
+        item_table(saved(text.encode(encoding)))

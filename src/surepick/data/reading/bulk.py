@@ -147,7 +147,8 @@ def _text_ids(
         tidy = read_ids(Part("", written.to_frame(), numbered("row"), escaped=True), 0)
     except SurepickError:
         return None
-    if tidy.has_nulls() or (written == heading).any() or says_total(spellings[-1][int(codes[-1])]):
+    has_header = (tidy.cast(pl.String) == heading).any()
+    if tidy.has_nulls() or has_header or says_total(spellings[-1][int(codes[-1])]):
         return None  # There may be a row to skip.
     ids = Ids.of(tidy)
     index, starts = ids.find(tidy), np.cumsum([0, *map(len, spellings)])

@@ -33,8 +33,8 @@ _CODECS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ\0": lzma.open,
 }
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-# Not cp1250, which the library would choose for many Western files.
-_ENCODINGS = "cp1252 utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1251 cp932 gb18030 cp949 big5"
+# One code page only: offered any second one, the library chooses it for many Western files.
+_ENCODINGS = "cp1252 utf_8 utf_16 utf_16_le utf_16_be utf_32"
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def utf8(file: File) -> Bytes:
         return file.data
     from charset_normalizer import from_bytes
 
-    best = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.5).best()
+    best = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.35).best()
     if best is None:
         raise SurepickError(f"{file.name} is not text in a known encoding. Save it as UTF-8 CSV.")
     return str(best).encode()
