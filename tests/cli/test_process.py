@@ -31,7 +31,13 @@ from surepick.cli import run
 
 assert run("recommend m --user 1".split()) == 0
 assert "scipy.linalg" not in sys.modules
-import scipy.linalg.cython_blas
+
+import numba, numpy
+from surepick.kernels import KERNELS
+
+# A kernel of the command's own would be compiled even after Python had warmed all the others.
+assert not [each for each in KERNELS if each.__module__.startswith("surepick.cli")]
+assert numba.njit(lambda ones: ones @ ones)(numpy.ones(3)) == 3
 """
 
 EVERY_VERB = """
