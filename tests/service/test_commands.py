@@ -81,20 +81,43 @@ def test_earlier_posts_are_not_replayed_over_a_change(model, tmp_path):
         assert service.get("/info")["feedback"] == 1
 
 
-def test_a_copy_holds_what_was_posted_and_leaves_the_log_alone(model, tmp_path):
+def test_a_copy_holds_what_was_posted_and_leaves_the_log_alone(model, tmp_path, capsys):
     with Forked(model) as service:
         service.rate("ann", {1: 5})
         service.rate("bob", {1: 5})
     command("forget", model, "ann", "-o", tmp_path / "copy")
+    assert "nothing was erased there" in capsys.readouterr().err
     copy = surepick.load(tmp_path / "copy")
     assert [len(copy.history(user)) for user in ("ann", "bob")] == [0, 1]
     assert run_sql(model, "SELECT user FROM surepick_ratings") == [("ann",), ("bob",)]
 
 
-def test_a_log_that_cannot_be_reached_stops_the_change(model, tmp_path, capsys):
-    with Forked(model, tmp_path / "events.sqlite"):
+def test_whoever_is_forgotten_in_a_copy_is_erased_once_it_is_deployed(model, tmp_path):
+    with Forked(model) as service:
+        service.rate(5, {140: 5})
+        service.rate("kept", {1: 5})
+        command("forget", model, 5, "-o", tmp_path / "copy")
+        (tmp_path / "copy").replace(model)
+        until(lambda: "was replaced" in service.log)
+        assert run_sql(model, "SELECT user FROM surepick_ratings") == [("kept",)]
+
+
+def test_a_restart_that_omits_the_database_is_refused(model, tmp_path, capsys, monkeypatch):
+    with Forked(model, tmp_path / "events.sqlite") as service:
+        service.rate("ann", {1: 5})
+    monkeypatch.setattr("surepick.service.server._run", lambda *_: pytest.fail("it was served"))
+    command("serve", model, "--port", 0, code=2)
+    assert "events.sqlite" in capsys.readouterr().err
+    for database in f"{model}.db", None:
+        with Forked(model, database) as service:
+            assert service.ratings("ann") == {}
+
+
+@pytest.mark.parametrize("name", ["events.sqlite", "model.surepick.db"])
+def test_a_log_that_cannot_be_reached_stops_the_change(model, tmp_path, capsys, name):
+    with Forked(model, tmp_path / name):
         before = model.read_bytes()
-    moved = (tmp_path / "events.sqlite").rename(tmp_path / "moved.sqlite")
+    moved = (tmp_path / name).rename(tmp_path / "moved.sqlite")
     for options in [], ["--database", tmp_path / "typo.sqlite"]:
         command("forget", model, 5, *options, code=2)
         assert "with --database" in capsys.readouterr().err

@@ -9,7 +9,7 @@ from surepick.cli import options as shared
 from surepick.cli.changing import changing
 from surepick.cli.options import option, roles, source
 from surepick.cli.terminal import progress_shown, say
-from surepick.messages import SurepickError
+from surepick.messages import SurepickError, notice
 
 Copy = Annotated[
     str | None,
@@ -17,7 +17,7 @@ Copy = Annotated[
 ]
 Database = Annotated[
     str | None,
-    option("--database", metavar="URL", help="The service's, if MODEL is served with PostgreSQL."),
+    option("--database", metavar="URL", help="The service's, if it is PostgreSQL or has moved."),
 ]
 
 
@@ -94,6 +94,11 @@ def forget(
         change.recommender.forget(user, item)
         if change.log is not None:
             change.recommender = change.log.without(change.recommender, user, item)
+        elif change.recommender.bookmark:
+            notice(
+                "This model has followed a service's database, and nothing was erased there. "
+                "For that, run forget on the served file, without -o."
+            )
 
 
 def calibrate(

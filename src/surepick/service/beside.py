@@ -27,21 +27,24 @@ def remove_leftovers(model: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def default_database(model: Path) -> Path:
-    return Path(f"{model}.db")
+def default_database(model: Path) -> str:
+    """The usual place, unless that would silently drop all that was posted to another."""
+    usual, last = _usual(model), database_of(model)
+    if last is not None and Path(last).resolve() != usual.resolve():
+        raise SurepickError(
+            f"{model} was last served with the database {last}, which holds what was posted. Give "
+            f"that with --database, or do without it by giving --database {usual}."
+        )
+    return str(usual)
 
 
 def note_database(model: Path, name: str) -> None:
-    """Say where the model's log is, unless that is the usual place. `name` holds no password."""
-    note, model = database_note(model), model.resolve()
-    with suppress(OSError, SurepickError):  # Then no command can replace the model either.
-        if "://" not in name:  # Relative, so that the folder can be moved or copied.
-            name = os.path.relpath(Path(name).resolve(), model.parent)
-        if name == default_database(model).name:
-            note.unlink(missing_ok=True)
-        else:
-            with replacing(note) as aside:
-                aside.write_bytes(os.fsencode(name))
+    """Say where the model's log is, so that a moved one is missed. `name` holds no password."""
+    note = database_note(model)
+    if "://" not in name:  # Relative, so that the folder can be moved or copied.
+        name = os.path.relpath(Path(name).resolve(), note.parent)
+    with suppress(SurepickError), replacing(note) as aside:  # A read-only folder can be served.
+        aside.write_bytes(os.fsencode(name))
 
 
 def database_of(model: Path) -> str | None:
@@ -49,12 +52,16 @@ def database_of(model: Path) -> str | None:
     if (note := database_note(model)).exists():
         name = os.fsdecode(note.read_bytes())
         return name if "://" in name else str(note.parent / name)
-    usual = default_database(model), default_database(model.resolve())
+    usual = _usual(model), _usual(model.resolve())
     return next((str(path) for path in usual if path.is_file()), None)
 
 
 def database_note(model: Path) -> Path:
     return _hidden(model, "database")
+
+
+def _usual(model: Path) -> Path:
+    return Path(f"{model}.db")
 
 
 def _hidden(model: Path, suffix: str) -> Path:

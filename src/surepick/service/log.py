@@ -142,6 +142,14 @@ class Log:
             self._database.scrub()
         return added
 
+    def has_erased(self, user: str, after: int) -> bool:
+        later = _entries.select().where(
+            _entries.c.kind == Kind.ERASURE, _entries.c.position > after
+        )
+        query = later.where(_entries.c.body.startswith(digest(user))).limit(1)
+        with self._database.reading() as connection:
+            return connection.execute(query).first() is not None
+
     def items_of(self, user: str) -> Sequence[str]:
         query = sa.select(_ratings.c.item).where(_ratings.c.user == user).distinct()
         with self._database.reading() as connection:

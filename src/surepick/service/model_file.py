@@ -12,6 +12,7 @@ from surepick.data.writing import replacing
 from surepick.messages import SurepickError
 from surepick.recommender import load
 from surepick.service.beside import lock_of, scratch_prefix
+from surepick.service.log import Log
 from surepick.service.replay import State
 
 Signature = tuple[int, int, int] | None
@@ -38,16 +39,18 @@ class ModelFile:
         self._ours, self._milestone = self._tried, state.milestone
         self._users, self._position = _users(state), state.mark.position
 
-    def forgotten_in(self, loaded: State) -> list[str]:
-        """Whom `Recommender.forget` took out. It blanks an id and leaves all others in place."""
-        if loaded.mark.position > self._position:  # It comes from one who wrote to the log too.
-            return []
+    def forgotten_in(self, loaded: State, log: Log) -> list[str]:
+        """Whom `Recommender.forget` took out, unless the log has erased them too.
+
+        It blanks an id and leaves all others in place.
+        """
         before, after = self._users.cast(pl.String), _users(loaded).cast(pl.String)
         same_places = after.head(len(before))
         if len(after) < len(before) or (same_places != before).any():
             return []
         blanked = before.filter(same_places.is_null()).drop_nulls()
-        return blanked.filter(~blanked.is_in(after.drop_nulls().implode())).to_list()
+        gone = blanked.filter(~blanked.is_in(after.drop_nulls().implode()))
+        return [user for user in gone if not log.has_erased(user, after=self._position)]
 
     def load_again_later(self) -> None:
         self._tried = self._ours

@@ -38,7 +38,7 @@ def serve(
     file = ModelFile(model)
     state = file.load()
     file.accept(state)
-    place = database or str(beside.default_database(model))
+    place = database or beside.default_database(model)
     with _listening(host, port) as listener, closing(Database(place)) as store:
         try:
             live = Live(state, Log(store))

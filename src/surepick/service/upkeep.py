@@ -70,7 +70,7 @@ class Upkeep:
         state = self._file.load()
         try:
             # Otherwise the log would bring back what was posted for them.
-            for user in self._file.forgotten_in(state):
+            for user in self._file.forgotten_in(state, self._live.log):
                 self._live.submit(Write(Kind.ERASURE, body=user)).result()
             self._live.adopt(state)
         except Unavailable:
