@@ -14,7 +14,8 @@ from surepick.data.catalogue import Catalogue
 from surepick.data.ids import UNKNOWN, Ids, as_ids
 from surepick.data.interactions import Interactions
 from surepick.data.naming import ItemFinder
-from surepick.data.ratings import Ratings, latest_of_pairs
+from surepick.data.ratings import Ratings
+from surepick.data.repeats import latest_of_pairs
 from surepick.data.rows import Rows
 from surepick.forecasting import Forecaster
 from surepick.messages import SurepickError, counted, notice
@@ -72,7 +73,7 @@ class Snapshot:
         # A rating outranks a view, and the latest rating wins. One without a time was made now.
         order = np.where(np.isnan(values), -np.inf, np.fmin(times, np.finfo(float).max))
         rows = latest_of_pairs(users, rated, order)
-        rows = rows[~(times[rows] < after._times_held(users[rows], rated[rows]))]
+        rows &= ~(times < after._times_held(users, rated))
         return after._edited(users[rows], rated[rows], values[rows], times[rows])
 
     def without(self, user: int, item: int | None) -> Snapshot:

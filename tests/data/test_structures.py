@@ -43,8 +43,9 @@ def test_a_null_leaves_the_catalogue_as_it_was():
     assert second.available.tolist() == [False, False, True]
 
 
-@given(st.lists(st.tuples(*[st.integers(0, 3)] * 4), min_size=1))
-def test_the_latest_rating_wins(rows):
-    latest = {row[:2]: row for row in sorted(rows, key=lambda row: row[3])}
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 3, st.none() | st.integers(1, 3))))
+def test_the_latest_rating_wins_and_one_without_a_time_is_the_earliest(rows):
+    rows = [(0, 0, 0, 1), *rows]
+    latest = {row[:2]: row for row in sorted(rows, key=lambda row: row[3] or 0)}
     table = pl.DataFrame(rows, ["user", "item", "rating", "timestamp"], orient="row")
     assert sorted(Ratings.build(table).to_polars().rows()) == sorted(latest.values())

@@ -13,7 +13,7 @@ from surepick.confidence.intervals import Group, Scores, threshold
 from surepick.confidence.regression import BinRegression
 from surepick.confidence.risk import FLOORS, RiskControl, Tally
 from surepick.data.ids import UNKNOWN
-from surepick.data.ratings import latest_of_pairs
+from surepick.data.repeats import latest_of_pairs
 from surepick.data.rows import ABSENT
 
 FEWEST_ROWS = 50
@@ -38,7 +38,7 @@ class Feedback(NamedTuple):
         """This batch, and enough earlier rows to fill the window. A repeated pair counts once."""
         rows = self if earlier is None else stacked([earlier, self])
         kept = rows.items == UNKNOWN  # Unknown items share an index, but are not repeats.
-        kept[latest_of_pairs(rows.users, rows.items, ABSENT)] = True
+        kept |= latest_of_pairs(rows.users, rows.items, ABSENT)
         return taken(rows, np.flatnonzero(kept)[-max(len(self.users), WINDOW) :])
 
 

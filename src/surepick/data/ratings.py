@@ -13,6 +13,7 @@ from surepick.arrays import Array, Floats, Indices
 from surepick.data.catalogue import Catalogue
 from surepick.data.ids import Ids
 from surepick.data.interactions import Interactions
+from surepick.data.repeats import latest_of_pairs
 from surepick.data.rows import ABSENT, Rows
 from surepick.data.scale import Scale
 from surepick.kernels import in_threads
@@ -75,17 +76,16 @@ class Ratings:
         """Each pair once, with no item described."""
         jobs: list[Callable[[], Any]] = [
             lambda: Scale.of(rows.values, scale),
-            lambda: _repeated_pairs(rows.users, rows.items),
+            lambda: latest_of_pairs(rows.users, rows.items, rows.times),
         ]
-        found, repeated = in_threads(lambda job: job(), jobs)
+        found, latest = in_threads(lambda job: job(), jobs)
         catalogue = Catalogue.blank().grown(len(rows.item_ids))
         ratings = cls(*rows, Rows.empty(len(rows.user_ids)), found, catalogue)
         if len(rows.values) == 0:
             return ratings.take(np.empty(0, np.int32))._with_seen(rows.users, rows.items)
-        if len(repeated) == 0:
+        merged = len(ratings) - np.count_nonzero(latest)
+        if merged == 0:
             return ratings
-        latest = _latest(rows.users, rows.items, rows.times, repeated)
-        merged = len(ratings) - len(latest)
         told = "1 repeated rating was" if merged == 1 else f"{merged:,} repeated ratings were"
         notice(f"{told} merged: the latest wins.")
         return ratings.take(latest)
@@ -182,38 +182,3 @@ class Ratings:
         users, items = users[distinct], items[distinct]
         unrated = Rows.of(self.users, self.items, len(self.user_ids)).positions(users, items) < 0
         return replace(self, seen=Rows.of(users[unrated], items[unrated], len(self.user_ids)))
-
-
-def latest_of_pairs(users: Indices, items: Indices, times: Floats) -> Array:
-    """Ascending positions that keep each pair once: its latest time, or else its last row."""
-    repeated = _repeated_pairs(users, items)
-    return _latest(users, items, times, repeated) if len(repeated) else np.arange(len(users))
-
-
-def _latest(users: Indices, items: Indices, times: Floats, repeated: Array) -> Array:
-    # Only the rows that repeat are ordered by time, which is far slower than the search for them.
-    pairs = _pairs(users, items)
-    contested = pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()
-    rows = np.flatnonzero(contested)
-    by_time = [np.nan_to_num(times[rows], nan=-np.inf)] if len(times) else []
-    rows = rows[np.lexsort((*by_time, pairs[rows]))]
-    kept = ~contested
-    kept[rows[np.r_[np.diff(pairs[rows]) != 0, True]]] = True
-    return np.flatnonzero(kept)
-
-
-def _pairs(users: Indices, items: Indices) -> Array:
-    """One number for each pair: of 32 bits if that is enough, as those sort twice as fast."""
-    n_users, n_items = int(users.max(initial=0)) + 1, int(items.max(initial=0)) + 1
-    pairs: Array = users.astype(np.uint32 if n_users * n_items < 1 << 32 else np.int64)
-    pairs *= n_items
-    np.add(pairs, items, out=pairs, casting="unsafe", dtype=pairs.dtype)
-    return pairs
-
-
-def _repeated_pairs(users: Indices, items: Indices) -> Array:
-    pairs = _pairs(users, items)
-    if (pairs[1:] < pairs[:-1]).any():
-        pairs.sort()
-    repeated: Array = pairs[1:][pairs[1:] == pairs[:-1]]
-    return repeated

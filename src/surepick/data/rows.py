@@ -126,6 +126,13 @@ class Rows(NamedTuple):
         return table.packed() if moved else table  # Growth costs a copy anyway: drop the stale.
 
 
+def positions_by(indices: Array) -> tuple[Indices, Offsets]:
+    """A stable `argsort` in linear time, and where the positions of each index stop in it."""
+    indices = for_kernel(indices, np.int32)
+    stops = _counted(indices, int(indices.max(initial=0)) + 1)
+    return _counting_order(indices, stops), stops
+
+
 def _blank(counts: Array, with_values: bool, with_times: bool) -> Rows:
     stops = counts.cumsum(dtype=np.int64)
     total = int(stops[-1]) if len(stops) else 0
@@ -152,7 +159,7 @@ def _sorted(rows: Indices, ids: Indices, values: Floats, times: Floats, n_rows: 
 
     def sort(start: int, stop: int) -> None:
         block = slice(*edges[np.searchsorted(edges, [start, stop])])
-        order = _counting_order(ids[block], _counted(ids[block], n_ids))
+        order, _ = positions_by(ids[block])
         _scatter(rows[block], ids[block], values[block], times[block], order, free, table)
 
     in_blocks(sort, len(rows), max(_BLOCK, n_ids))
@@ -182,7 +189,7 @@ def _counted(indices: Indices, bound: int) -> Offsets:
 
 @kernel
 def _counting_order(indices: Indices, counts: Offsets) -> Indices:
-    """`np.argsort(indices)`. It uses `counts` up."""
+    """`np.argsort(indices)`. It turns `counts` into their running sums."""
     order, running = np.empty(len(indices), np.int32), 0
     for index in range(len(counts)):
         counts[index], running = running, running + counts[index]
