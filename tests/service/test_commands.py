@@ -102,15 +102,21 @@ def test_whoever_is_forgotten_in_a_copy_is_erased_once_it_is_deployed(model, tmp
         assert run_sql(model, "SELECT user FROM surepick_ratings") == [("kept",)]
 
 
-def test_a_restart_that_omits_the_database_is_refused(model, tmp_path, capsys, monkeypatch):
-    with Forked(model, tmp_path / "events.sqlite") as service:
+@pytest.mark.parametrize("name", ["events.sqlite", "model.surepick.db"])
+def test_a_restart_that_would_miss_its_database_is_refused(
+    model, tmp_path, capsys, monkeypatch, name
+):
+    with Forked(model, tmp_path / name) as service:
         service.rate("ann", {1: 5})
+    (tmp_path / name).rename(tmp_path / "events.sqlite")
     monkeypatch.setattr("surepick.service.server._run", lambda *_: pytest.fail("it was served"))
     command("serve", model, "--port", 0, code=2)
-    assert "events.sqlite" in capsys.readouterr().err
+    assert name in capsys.readouterr().err
     for database in f"{model}.db", None:
         with Forked(model, database) as service:
             assert service.ratings("ann") == {}
+            is_another = database is not None and name == "events.sqlite"
+            assert ("The last database was" in service.log) == is_another
 
 
 @pytest.mark.parametrize("name", ["events.sqlite", "model.surepick.db"])

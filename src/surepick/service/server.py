@@ -47,9 +47,11 @@ def serve(
                 f"{error} Check {store.name}, or give another --database."
             ) from None
         del state  # It would keep the ratings of people who are erased later.
+        start_logging()
+        if last := beside.abandoned_database(model, store.name):
+            logger.warning("The last database was %s. It is no longer read or erased from.", last)
         beside.note_database(model, store.name)
         beside.remove_leftovers(model)
-        start_logging()
         logger.info("Loading %s, with its changes in %s.", model, store.name)
         with one_blas_thread():  # On the small problems of a request, more would only spin.
             _run(live, Upkeep(live, file), listener, api_key or None)
