@@ -28,7 +28,7 @@ def history(snapshot: Snapshot, user: int) -> pl.DataFrame:
 
 
 def held(snapshot: Snapshot, pairs: pl.DataFrame) -> pl.DataFrame:
-    data, items = snapshot.held, snapshot.by_id(pairs)["item"]
+    data, items = snapshot.held, snapshot.finder.to_ids(pairs["item"])
     pair = snapshot.find_users(pairs["user"]), snapshot.item_ids.find(items)
     found = data.by_user.positions(*pair)
     columns = [pl.Series("held", (found >= 0) | (data.seen.positions(*pair) >= 0))]

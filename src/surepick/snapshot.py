@@ -11,7 +11,7 @@ import polars as pl
 from surepick.arrays import Floats, Indices, one, taken
 from surepick.confidence.feedback import FEWEST_ROWS, LARGEST_BATCH
 from surepick.data.catalogue import Catalogue
-from surepick.data.ids import UNKNOWN, Ids, as_ids
+from surepick.data.ids import UNKNOWN, Ids
 from surepick.data.interactions import Interactions
 from surepick.data.naming import ItemFinder
 from surepick.data.ratings import Ratings
@@ -65,7 +65,7 @@ class Snapshot:
         """With more ratings. A row with no rating is a view."""
         if table.is_empty():
             return self
-        table = self.by_id(table)
+        table = table.with_columns(self._named(table["item"]))
         values, times = _values_and_times(table)
         self._check(values)
         after = self._settled()._including(table)
@@ -75,6 +75,15 @@ class Snapshot:
         rows = latest_of_pairs(users, rated, order)
         rows &= ~(times < after._times_held(users, rated))
         return after._edited(users[rows], rated[rows], values[rows], times[rows])
+
+    def described(self, table: pl.DataFrame) -> Snapshot:
+        """With an item table's changes. A row that gives a title names its item by id."""
+        names = table["item"]
+        if names.dtype == pl.String:
+            titles = table.get_column("title", default=names.clear(len(names)))
+            rows = titles.is_null().arg_true()
+            names = names.clone().scatter(rows, self._named(names.gather(rows)).cast(pl.String))
+        return self._described(table.with_columns(names))
 
     def without(self, user: int, item: int | None) -> Snapshot:
         """Without one rating or view, or without any trace of the user."""
@@ -100,10 +109,13 @@ class Snapshot:
                 "This model was fitted on a viewing history, so it has no confidence to calibrate. "
                 "Fit it on ratings that differ."
             )
-        table = self.by_id(table.drop_nulls("rating"))
+        table = table.drop_nulls("rating")
+        if table.is_empty():
+            raise SurepickError("The feedback has no ratings. Give rows of user, item and rating.")
         values, times = _values_and_times(table)
         self._check(values)
-        known, items = self.find_users(table["user"]), self.item_ids.find(table["item"])
+        known = self.find_users(table["user"])
+        items = self.item_ids.find(self.finder.to_ids(table["item"]))
         fresh = self.held.by_user.positions(known, items) < 0
         if not fresh.all():
             notice(
@@ -130,22 +142,6 @@ class Snapshot:
         forecaster = replace(self.forecaster, calibration=calibration.with_feedback(feedback))
         return self._replaced(user_ids=user_ids, forecaster=forecaster)
 
-    def by_id(self, table: pl.DataFrame) -> pl.DataFrame:
-        """With ids in place of the titles that name items.
-
-        Among text ids only a verbatim title counts, so that a new id "dune" stays new.
-        """
-        names = table["item"]
-        if names.dtype != pl.String or self.item_ids.find(names).all():
-            return table
-        items = self.finder.find(names)
-        ids = self.item_ids.take(items)
-        if ids.dtype == pl.String:
-            ids = ids.zip_with(
-                self.catalogue.details["title"].gather(items).eq_missing(names), names
-            )
-        return table.with_columns(item=as_ids(ids.cast(pl.String).fill_null(names)))
-
     def find_users(self, ids: pl.Series) -> Indices:
         """Someone known only from feedback has an id but no row, and counts as unknown."""
         users = self.user_ids.find(ids)
@@ -154,6 +150,11 @@ class Snapshot:
     def find_user(self, user: object) -> int:
         index = self.user_ids.find_one(user)
         return index if index < self.data.n_users else UNKNOWN
+
+    def _named(self, items: pl.Series) -> pl.Series:
+        ids = self.finder.to_ids(items)
+        self.finder.check_new(ids)
+        return ids
 
     def _check(self, values: Floats) -> None:
         if self.data.scale.span == 0 and (values[~np.isnan(values)] != self.data.scale.low).any():
@@ -183,10 +184,10 @@ class Snapshot:
 
     def _including(self, table: pl.DataFrame) -> Snapshot:
         known = self.item_ids.find(table["item"]).all()
-        after = self if known else self.described(table.select("item"))
+        after = self if known else self._described(table.select("item"))
         return after._replaced(user_ids=self.user_ids.including(table["user"]))
 
-    def described(self, table: pl.DataFrame) -> Snapshot:
+    def _described(self, table: pl.DataFrame) -> Snapshot:
         item_ids = self.item_ids.including(table["item"])
         items = item_ids.find(table["item"])
         catalogue = self.catalogue.grown(len(item_ids)).described(items, table)

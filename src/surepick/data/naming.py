@@ -10,10 +10,12 @@ import polars as pl
 
 from surepick.arrays import Indices
 from surepick.data.catalogue import Catalogue
-from surepick.data.ids import UNKNOWN, Ids
+from surepick.data.ids import UNKNOWN, Ids, as_ids
 from surepick.data.outside_ids import imdb_ids, isbns
 from surepick.data.titles import TitleIndex
 from surepick.messages import SurepickError
+
+_MOST_SPELLCHECKED = 20  # In one update. Each takes a search of all titles.
 
 # Finders come and go with every update, while the catalogue mostly stays.
 _indexes: WeakKeyDictionary[Catalogue, TitleIndex] = WeakKeyDictionary()
@@ -33,20 +35,12 @@ class ItemFinder:
         """The item with this id, or else this title."""
         if item := self.item_ids.find_one(name):
             return item
-        text = str(name).encode(errors="replace").decode()
+        text, items = str(name).encode(errors="replace").decode(), []
         if isinstance(name, str) and self.catalogue.has_titles:
-            items = sorted(self._titles.matches(pl.Series([text]))["item"])
-            if len(items) == 1:
-                return int(items[0])
-            if items:
-                choices = " or ".join(
-                    f"{self.label(item)!r} (id {self.item_ids.values[item]!r})"
-                    for item in items[:8]
-                )
-                raise SurepickError(f"{text[:200]!r} could be {choices}. Give the year or the id.")
-        near = " or ".join(map(repr, self.suggestions(text)))
-        remedy = f"Did you mean {near}?" if near else "Give an item's id or title."
-        raise SurepickError(f"There is no item {text[:200]!r}. {remedy}")
+            items = self._titled(text)
+        if len(items) != 1:
+            raise SurepickError(self._why_none(text, items))
+        return items[0]
 
     def find(self, names: pl.Series) -> Indices:
         """Each name's item, or `UNKNOWN`. A bare number is an id, never the film "300"."""
@@ -55,12 +49,45 @@ class ItemFinder:
             return items
         rows = np.flatnonzero(items == UNKNOWN)
         missed = names.gather(rows).cast(pl.String)
-        titles = missed.unique().drop_nulls()
-        titles = titles.filter(~titles.str.contains(r"^\s*-?\d+(?:\.0)?\s*$"))
+        titles = _possible_titles(missed)
         if len(titles):
             found = missed.replace_strict(titles, self.by_title(titles), default=UNKNOWN)
             items[rows] = found.to_numpy()
         return items
+
+    def to_ids(self, names: pl.Series) -> pl.Series:
+        """Ids in place of titles, where a name could also be the id of a new item.
+
+        Among text ids, "dune" is not the film Dune: a title must be verbatim or have a space.
+        """
+        if names.dtype != pl.String or self.item_ids.find(names).all():
+            return names
+        items = self.find(names)
+        ids = self.item_ids.take(items)
+        if ids.dtype == pl.String:
+            verbatim = self.catalogue.details["title"].gather(items).eq_missing(names)
+            ids = ids.zip_with(verbatim | _spaced(names), names)
+        return as_ids(ids.cast(pl.String).fill_null(names)).alias(names.name)
+
+    def check_new(self, ids: pl.Series) -> None:
+        """A shared or mistyped title must not become an item. `ids` come from `to_ids`."""
+        if ids.dtype != pl.String or not self.catalogue.has_titles:
+            return
+        held = self.item_ids.values
+        new = _possible_titles(ids.filter(self.item_ids.find(ids) == UNKNOWN))
+        if held.dtype == pl.String:
+            new = new.filter(_spaced(new))
+        if new.is_empty():
+            return
+        suspects = new.gather(self._titles.matches(new)["row"].sort()).to_list()
+        if not (suspects or (held.dtype == pl.String and _spaced(held).any())):
+            first = new.filter(_spaced(new)).head(_MOST_SPELLCHECKED)
+            suspects = [name for name in first if self._titles.near(name, 1)]
+        if suspects:
+            raise SurepickError(
+                f"{self._why_none(suspects[0], self._titled(suspects[0]))} "
+                "If it is the id of a new item, add that with a title first."
+            )
 
     def by_title(self, titles: pl.Series, years: pl.Series | None = None) -> Indices:
         matches = self._titles.matches(titles, years).unique("row", keep="none")
@@ -104,6 +131,19 @@ class ItemFinder:
             return str(self.item_ids.values[item])
         return title if year is None or f"({year})" in title else f"{title} ({year})"
 
+    def _titled(self, text: str) -> list[int]:
+        return sorted(self._titles.matches(pl.Series([text]))["item"])
+
+    def _why_none(self, text: str, items: list[int]) -> str:
+        if items:
+            choices = " or ".join(
+                f"{self.label(item)!r} (id {self.item_ids.values[item]!r})" for item in items[:8]
+            )
+            return f"{text[:200]!r} could be {choices}. Give the year or the id."
+        near = " or ".join(map(repr, self.suggestions(text)))
+        remedy = f"Did you mean {near}?" if near else "Give an item's id or title."
+        return f"There is no item {text[:200]!r}. {remedy}"
+
     @property
     def _titles(self) -> TitleIndex:
         """Where there are no titles, ids serve, since people often use titles as ids."""
@@ -112,6 +152,15 @@ class ItemFinder:
             titles = details["title"] if self.catalogue.has_titles else self.item_ids.values
             index = _indexes[self.catalogue] = TitleIndex(titles, details["year"])
         return index
+
+
+def _spaced(names: pl.Series) -> pl.Series:
+    return names.str.contains(r"\S \S")
+
+
+def _possible_titles(names: pl.Series) -> pl.Series:
+    names = names.unique(maintain_order=True).drop_nulls()
+    return names.filter(~names.str.contains(r"^\s*-?\d+(?:\.0)?\s*$"))
 
 
 _OWN_IDS = {"imdb": (r"^tt\d{7,8}$", imdb_ids), "isbn": (r"^(?:97[89])?\d{9}[\dXx]$", isbns)}

@@ -13,6 +13,7 @@ from surepick.arrays import Array, Floats, Indices
 from surepick.data.catalogue import Catalogue
 from surepick.data.ids import Ids
 from surepick.data.interactions import Interactions
+from surepick.data.naming import ItemFinder
 from surepick.data.repeats import latest_of_pairs
 from surepick.data.rows import ABSENT, Rows
 from surepick.data.scale import Scale
@@ -92,20 +93,19 @@ class Ratings:
 
     def extended(self, items: pl.DataFrame | None, seen: pl.DataFrame | None) -> Ratings:
         """With more views and item descriptions. Every id keeps its index."""
-        if items is None and seen is None:
-            return self
-        user_ids, item_ids = self.user_ids, self.item_ids
-        if seen is not None:
-            user_ids, item_ids = user_ids.including(seen["user"]), item_ids.including(seen["item"])
+        ratings = self
         if items is not None:
-            item_ids = item_ids.including(items["item"])
-        catalogue = self.catalogue.grown(len(item_ids))
-        if items is not None:
-            catalogue = catalogue.described(item_ids.find(items["item"]), items)
-        ratings = replace(self, user_ids=user_ids, item_ids=item_ids, catalogue=catalogue)
+            ids = self.item_ids.including(items["item"])
+            catalogue = self.catalogue.grown(len(ids)).described(ids.find(items["item"]), items)
+            ratings = replace(self, item_ids=ids, catalogue=catalogue)
         if seen is None:
             return ratings
-        return ratings._with_seen(user_ids.find(seen["user"]), item_ids.find(seen["item"]))
+        viewed = ItemFinder(ratings.item_ids, ratings.catalogue).to_ids(seen["item"])
+        user_ids = ratings.user_ids.including(seen["user"])
+        item_ids = ratings.item_ids.including(viewed)
+        catalogue = ratings.catalogue.grown(len(item_ids))
+        ratings = replace(ratings, user_ids=user_ids, item_ids=item_ids, catalogue=catalogue)
+        return ratings._with_seen(user_ids.find(seen["user"]), item_ids.find(viewed))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -146,6 +146,10 @@ class Ratings:
         seen = self.seen.packed()
         users, items = self.user_ids.take(seen.owners()), self.item_ids.take(seen.ids)
         return pl.DataFrame({"user": users, "item": items})
+
+    def pick_table(self) -> pl.DataFrame:
+        """The ratings, and then the views with a null rating."""
+        return pl.concat([self.to_polars(), self.view_table()], how="diagonal")
 
     def item_table(self) -> pl.DataFrame:
         """What the catalogue says of each item, and null where it only holds the default."""
