@@ -285,12 +285,34 @@ def test_numpy_scalars_serve_as_arguments(rec):
     assert_frame_equal(rec.recommend_all(np.uint8(3)), rec.recommend_all(3))
 
 
-def test_a_title_in_an_update_names_the_item_and_adds_none(rec):
-    rec.update([("z", "Item 7", 5)])
-    assert rec.history("z")["item"].to_list() == [7]
-    rec.update([("z", "sku-1", 4)])
-    rec.update([("z", "Item 8", 3), ("z", "item-9", 2)])
-    assert sorted(rec.history("z")["item"]) == ["7", "8", "item-9", "sku-1"]
+def test_views_count_wherever_ratings_are_given_as_pairs(rec):
+    first = rec.recommend(3, n=2)["item"].to_list()
+    views = surepick.read_ratings(seen=[(3, item) for item in first])
+    assert rec.predict(views)["item"].sort().to_list() == sorted(first)
+    assert not rec.recommend(3, exclude=views)["item"].is_in(first).any()
+    assert_frame_equal(rec.recommend(history=views), rec.recommend(history=first))
+    assert surepick.read_ratings([(1, 1, 5)], seen=views).info()["seen"].item() == 2
+    rec.update(seen=views)
+    assert not rec.recommend(3)["item"].is_in(first).any()
+
+
+def test_a_history_can_be_paged(rec, tmp_path):
+    first = rec.recommend(history={1: 5})
+    first.write_csv(tmp_path / "shown.csv")
+    expected = rec.recommend(history={1: 5}, exclude=first["item"].to_list())
+    for shown in first, tmp_path / "shown.csv":
+        assert_frame_equal(rec.recommend(history={1: 5}, exclude=shown), expected)
+
+
+def test_feedback_without_ratings_is_refused(rec):
+    with pytest.raises(SurepickError, match="feedback has no ratings"):
+        rec.calibrate([("z", 1)])
+
+
+def test_a_model_loads_from_where_it_was_saved_under_the_home_folder(rec, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    rec.save("~/model")
+    assert_frame_equal(surepick.load("~/model").recommend(1), rec.recommend(1))
 
 
 def test_an_update_with_ratings_takes_their_catalogue(rec):

@@ -67,7 +67,8 @@ def save(snapshot: Snapshot, path: str | Path) -> None:
 
 
 def load(path: str | Path, model: Model | None = None) -> Snapshot:
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         raise SurepickError(f"There is no model file {path}. Make one with `surepick fit`.")
     try:
         with zipfile.ZipFile(path) as file:

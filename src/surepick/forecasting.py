@@ -48,9 +48,8 @@ class Items:
 
     habits: Singles  # No columns for a bare viewing history.
     counts: Array  # Of ratings; in a bare viewing history, of views too.
-    untried: Indices = field(
-        default_factory=lambda: np.empty(0, np.int32)
-    )  # Unavailable in the fit.
+    # Unavailable in the fit.
+    untried: Indices = field(default_factory=lambda: np.empty(0, np.int32))
 
     @classmethod
     def of(cls, data: Interactions, population: Population | None) -> Items:

@@ -128,7 +128,8 @@ class Asker(NamedTuple):
             when = None if times is None else times[rows]
             return digest(self.forecaster.forecast(users[rows], items[rows], when))
 
-        blocks = in_blocks(block, count, self.forecaster.pairs_at_once)
+        n_blocks = count // (self.forecaster.pairs_at_once + 1) + 1  # Of equal size.
+        blocks = in_blocks(block, count, count // n_blocks + 1)
         place = np.empty_like(order)
         place[order] = np.arange(count)
         names = [user_names, spelled(snapshot.item_ids, items, pairs["item"])]

@@ -43,6 +43,12 @@ def test_columns_and_queries_reach_every_reader(command, folder):
     assert command.rows("info m")["feedback"].item() == 3
 
 
+def test_columns_reach_the_views_of_an_update(command, folder):
+    (folder / "views.csv").write_text("what,who\n1,ann\n2,ann\n")
+    command("update m --seen views.csv --column user=who --column item=what")
+    assert held("ann") == [(1, None), (2, None)]
+
+
 def test_update_then_forget(command, folder):
     (folder / "new.csv").write_text("user,item,rating\nann,1,5\nann,201,2\n")
     (folder / "seen.csv").write_text("user,item\nann,3\n")

@@ -339,6 +339,12 @@ def test_one_western_name_among_numbers(name, rows, saved):
     assert rating_table(saved("\r\n".join(lines).encode("cp1252")))["item"][-1] == name
 
 
+def test_a_short_catalogue_full_of_western_symbols(saved):
+    titles = ["Jeans® 501®", "Air Max™ 90", "City – Station", "Card 50 €", "Men’s", "Oven 250°C"]
+    text = "item,title\r\n" + "".join(f"A{at},{title}\r\n" for at, title in enumerate(titles))
+    assert item_table(saved(text.encode("cp1252")))["title"].to_list() == titles
+
+
 @pytest.mark.parametrize(
     ("title", "encoding"), [("Москва слезам не верит", "cp1251"), ("となりのトトロ", "cp932")]
 )

@@ -68,7 +68,7 @@ def update(
     query: shared.Query = None,
 ) -> None:
     """Take in new ratings, views and catalogue changes, with no refit."""
-    from surepick.data.reading import item_table
+    from surepick.data.reading import item_table, view_table
 
     if ratings is None and items is None and seen is None:
         raise SurepickError("There is nothing to add. Give RATINGS, --items or --seen.")
@@ -76,8 +76,9 @@ def update(
         raise SurepickError("--query needs a database to ask. Give it as RATINGS.")
     rated = None if ratings is None else _rows(ratings, columns, query)
     described = item_table(items, roles(columns)) if items is not None and columns else items
+    views = view_table(seen, roles(columns)) if seen is not None and columns else seen
     with changing(model, output, database, ratings, items, seen) as change:
-        change.recommender.update(rated, seen=seen, items=described)
+        change.recommender.update(rated, seen=views, items=described)
 
 
 def forget(

@@ -46,7 +46,7 @@ def read_history(source: Any, finder: ItemFinder, scale: Scale) -> History:
     if isinstance(source, Mapping) and _holds_ratings(source):
         history = _merged([_from_mapping(source, finder, scale)])
     else:
-        source = source.to_polars() if isinstance(source, Ratings) else opened(source)
+        source = source.pick_table() if isinstance(source, Ratings) else opened(source)
         if isinstance(source, File | Folder):
             tables = [file_table(file, may_be_list=True) for file in _files(source)]
         else:

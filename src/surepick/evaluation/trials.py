@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from surepick.arrays import Floats, Indices
+from surepick.arrays import Indices
 from surepick.data import splits
 from surepick.data.interactions import Interactions
 from surepick.data.ratings import Ratings
@@ -22,7 +22,7 @@ from surepick.evaluation.sums import Sums, error_sums
 from surepick.kernels import one_blas_thread
 from surepick.messages import SurepickError, overheard, progress
 from surepick.models.pairs import mean_without
-from surepick.models.protocol import BuiltIn, name_of
+from surepick.models.protocol import BuiltIn, shaped
 from surepick.models.registry import unfitted
 
 _rehearsed: set[tuple[str, type]] = set()
@@ -132,7 +132,7 @@ def bare_model(trial: Trial, split: Split) -> Outcome:
     start = time.perf_counter()
     with one_blas_thread():
         model.fit(data)
-    predicted = _checked(model.predict(users, items), len(test), model, "predict")
+    predicted = shaped(model, "predict", np.asarray(model.predict(users, items), float), len(test))
     seconds = time.perf_counter() - start
     predicted = np.where(np.isnan(predicted), data.mean, predicted)
     counts, scale = np.bincount(test.users, minlength=len(test.user_ids)), test.scale
@@ -145,7 +145,8 @@ def leave_one_out(trial: Trial, ratings: Ratings) -> Outcome:
     start = time.perf_counter()
     data = ratings.interactions(trial.questions.seed)
     model.fit(data)
-    predicted = _checked(model.leave_one_out(), len(ratings), model, "leave_one_out")
+    predicted = np.asarray(model.leave_one_out(), float)
+    shaped(model, "leave_one_out", predicted, len(ratings))
     seconds = time.perf_counter() - start
 
     counts, truth, scale = data.by_user.counts, data.values, data.scale
@@ -154,16 +155,6 @@ def leave_one_out(trial: Trial, ratings: Ratings) -> Outcome:
         predicted = np.where(np.isnan(predicted), mean_without(data, truth), predicted)
         sums = error_sums(counts, truth, predicted, scale.like, scale.low, scale.high)
     return Outcome(sums, seconds)
-
-
-def _checked(answer: Any, count: int, model: object, method: str) -> Floats:
-    predicted = np.asarray(answer, np.float64)
-    if predicted.shape != (count,):
-        raise SurepickError(
-            f"The model {name_of(model)} gave an array of shape {predicted.shape} for {count} "
-            f"ratings. `{method}` must give one number for each."
-        )
-    return predicted
 
 
 def _rehearse(trial: Trial, data: Split | Ratings) -> None:

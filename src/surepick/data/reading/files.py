@@ -94,7 +94,7 @@ def utf8(file: File) -> Bytes:
         return file.data
     from charset_normalizer import from_bytes
 
-    best = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.35).best()
+    best = from_bytes(bytes(file.data), cp_isolation=_ENCODINGS.split(), threshold=0.6).best()
     if best is None:
         raise SurepickError(f"{file.name} is not text in a known encoding. Save it as UTF-8 CSV.")
     return str(best).encode()

@@ -34,7 +34,7 @@ def pair_table(source: Any, need_user: bool = True) -> pl.DataFrame:
     Without `need_user`, items alone will do, and then there is no user column.
     """
     if isinstance(source, Ratings):
-        return source.to_polars().drop("rating")
+        return source.to_polars().drop("rating") if len(source) else source.view_table()
     if isinstance(source, pl.DataFrame) and _is_clean(source):
         return pl.DataFrame(source.get_columns()[:2])
     table = table_of(source, RATING_FILES, may_be_list=not need_user)
@@ -47,7 +47,7 @@ def pair_table(source: Any, need_user: bool = True) -> pl.DataFrame:
 def item_list(source: Any) -> pl.DataFrame:
     """Items to allow or deny: the column item, and user too if each user has their own."""
     if isinstance(source, Ratings):
-        return source.to_polars().select("user", "item")
+        return source.pick_table().select("user", "item")
     if isinstance(source, Mapping) and not _is_columns(source):
         pairs = [
             (user, item)
@@ -97,7 +97,15 @@ def _read(
     stand_ins = ITEM_STAND_INS if need_user or named(table, "user") else ("id", *ITEM_STAND_INS)
     roles = assign(table, wanted, order, stand_ins=stand_ins)
     require(table, roles, needed)
+    if not need_user and "user" in roles and _is_blank(table, roles["user"]):
+        del roles["user"]  # As in the list for a history.
     return read_rows(table, roles, _refuse_gaps)
+
+
+def _is_blank(table: Table, column: int) -> bool:
+    if table.sample.to_series(column).count():
+        return False
+    return table.whole().column(column).count() == 0
 
 
 def _refuse_gaps(part: Part, piece: pl.DataFrame) -> None:

@@ -48,7 +48,7 @@ def rating_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
 def view_table(source: Any, columns: Columns | None = None) -> pl.DataFrame:
     """User and item. `columns` is the ratings' option, and serves where this table shares it."""
     if isinstance(source, Ratings):
-        return source.to_polars().select("user", "item")
+        return source.pick_table().select("user", "item")
     columns = checked(columns)
     table, ids = table_of(source, RATING_FILES, given_names(columns)), ("user", "item")
     if table.width == 0:

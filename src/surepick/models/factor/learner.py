@@ -58,9 +58,8 @@ class Learner:
         kept = energies > 1e-6
         self.basis = (basis @ turn[:, kept]).astype(np.float32)
         self.energies = energies[kept, None].astype(np.float32)
-        self.constant = (turn[0, kept] / _INTERCEPT).astype(
-            np.float32
-        )  # A rated row's features @ it is 1.
+        # A rated row's features @ it is 1.
+        self.constant = (turn[0, kept] / _INTERCEPT).astype(np.float32)
         raw *= self.active[:, None]  # Unrated rows would add only their rounding errors.
         self.features = raw @ self.basis
 
