@@ -7,7 +7,6 @@ own, described at the top of its script in `peers/`. LensKit's holds PyTorch and
 import argparse
 import logging
 import subprocess
-import time
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -42,10 +41,9 @@ def indexed(train, test):
 
 def ours(train, test, model=None):
     """Like every contestant here, gives its predictions and the seconds that it took to fit."""
-    start = time.perf_counter()
-    recommender = surepick.fit(train, model)
-    seconds = time.perf_counter() - start
-    return recommender.predict(test.drop("rating"))["predicted"], seconds
+    fits = []
+    seconds = best_time(lambda: fits.append(surepick.fit(train, model)))
+    return fits[0].predict(test.drop("rating"))["predicted"], seconds
 
 
 def model_alone(train, test, spec):
@@ -61,7 +59,7 @@ def surprise_svd(train, test):
     table = train.to_polars().select("user", "item", "rating").to_pandas()
     trainset = surprise.Dataset.load_from_df(table, reader).build_full_trainset()
     model = surprise.SVD(random_state=0)
-    seconds = best_time(lambda: model.fit(trainset), repeats=1)
+    seconds = best_time(lambda: model.fit(trainset))
     return [model.predict(*pair).est for pair in test.select("user", "item").rows()], seconds
 
 
@@ -187,13 +185,11 @@ def main():
         without_timestamps(timed)
         by_time(timed, peers("surprise", "myfm"))
     if "ml-1m" in names:
-        points, row = low_ranks(peers("surprise", "lenskit")), found["ml-1m"]
+        points, row = low_ranks(peers("lenskit")), found["ml-1m"]
         if set(options.peers) == set(PEERS):
-            points["myFM"] = row["myFM, s"], row["myFM"]
-            points["Surepick's default, with lists and confidence"] = (
-                row["Surepick, s"],
-                row["Surepick"],
-            )
+            for name in "Surprise SVD", "myFM", "Surepick":
+                points[name] = row[f"{name}, s"], row[name]
+            points["Surepick's default, with lists and confidence"] = points.pop("Surepick")
             plot(points)
 
 

@@ -19,6 +19,7 @@ from surepick.evaluation.metrics import list_quality
 LENGTH = 10
 PENALTIES = (100, 300, 1000)
 FACTORS = (16, 32, 64, 128)
+RECENT_SHARES = (0.01, 0.03, 0.1)
 SPLITS = {
     "standard": sets.standard_split,
     "validation": sets.validation_split,
@@ -71,7 +72,13 @@ def peer_lists(scorer, train, rated, users):
     return pl.DataFrame(columns).drop_nulls()
 
 
-def compare(train, test, model):
+def recent_charts(train):
+    for share in RECENT_SHARES:
+        recent = train.times >= np.quantile(train.times, 1 - share)
+        yield f"chart of the last {share:.0%}", popularity(matrix(train, recent))
+
+
+def compare(train, test, model, by_time):
     # The peers have no list for a stranger, so nobody is given one.
     users = np.intersect1d(train.user_ids.find(test["user"]), train.users)
     rated, liked = matrix(train, slice(None)), matrix(train, train.values >= train.scale.like)
@@ -88,10 +95,12 @@ def compare(train, test, model):
         for penalty in PENALTIES
     }
     by_als = {f"ALS {factors}": peer(als(liked, factors)) for factors in FACTORS}
-    peers = by_ease | by_als
+    charts = {name: peer(chart) for name, chart in recent_charts(train)} if by_time else {}
+    peers = by_ease | by_als | charts
     ours = ndcg(surepick.fit(train, model).recommend(train.user_ids.take(users), LENGTH))
     return {
         "popularity": peer(popularity(liked)),
+        **({"best chart": max(charts.values())} if charts else {}),
         "best EASE": max(by_ease.values()),
         "best ALS": max(by_als.values()),
         "best peer": max(peers, key=peers.get),
@@ -108,8 +117,9 @@ def main():
     options = parser.parse_args()
     logging.getLogger("surepick").setLevel(logging.ERROR)
 
-    names = options.sets or (sets.TIMED if options.split == "time" else sets.FILES)
-    rows = [{"set": name} | compare(*SPLITS[options.split](name), options.model) for name in names]
+    split, by_time = SPLITS[options.split], options.split == "time"
+    names = options.sets or (sets.TIMED if by_time else sets.FILES)
+    rows = [{"set": name} | compare(*split(name), options.model, by_time) for name in names]
     ratios = [row["ratio"] for row in rows]
     print(f"### nDCG@10 on the {options.split} splits\n\n{markdown(rows)}\n")
     print(f"Over the best peer: mean {mean(ratios):.3f}×, least {min(ratios):.3f}×.")

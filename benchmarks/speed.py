@@ -49,6 +49,14 @@ def queries(rec, train, test):
         lambda: rec.predict(pairs),
         lambda: [svd.predict(*pair) for pair in plain_pairs],
     )
+    scattered = pairs.sample(10_000, seed=0)
+    plain_scattered = scattered.rows()
+    yield compared(
+        "predict 10,000 pairs, a few for each user",
+        "Surprise SVD",
+        lambda: rec.predict(scattered),
+        lambda: [svd.predict(*pair) for pair in plain_scattered],
+    )
     with threadpool_limits(1, "blas"):  # As implicit asks.
         als, matrix = fitted_als(train)
         everyone = np.arange(1, matrix.shape[0])
