@@ -122,7 +122,7 @@ def without_timestamps(names):
     rows = []
     for name in names:
         train, test = sets.standard_split(name)
-        predicted, _ = ours(train, test.drop("timestamp"))
+        predicted = surepick.fit(train).predict(test.select("user", "item"))["predicted"]
         rows.append({"set": name, "Surepick": rmse(predicted, train, test)})
     print(f"### RMSE on the standard splits, asked without timestamps\n\n{markdown(rows)}\n")
 

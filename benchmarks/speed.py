@@ -42,21 +42,14 @@ def compared(job, peer, ours, theirs, count=1):
 
 def queries(rec, train, test):
     svd, pairs = fitted_svd(train), test.select("user", "item").head(100_000)
-    plain_pairs = pairs.rows()
-    yield compared(
-        "predict 100,000 pairs",
-        "Surprise SVD",
-        lambda: rec.predict(pairs),
-        lambda: [svd.predict(*pair) for pair in plain_pairs],
-    )
-    scattered = pairs.sample(10_000, seed=0)
-    plain_scattered = scattered.rows()
-    yield compared(
-        "predict 10,000 pairs, a few for each user",
-        "Surprise SVD",
-        lambda: rec.predict(scattered),
-        lambda: [svd.predict(*pair) for pair in plain_scattered],
-    )
+
+    def predicting(job, pairs):
+        plain = pairs.rows()
+        ours, theirs = lambda: rec.predict(pairs), lambda: [svd.predict(*pair) for pair in plain]
+        return compared(job, "Surprise SVD", ours, theirs)
+
+    yield predicting("predict 100,000 pairs", pairs)
+    yield predicting("predict 10,000 pairs, a few for each user", pairs.sample(10_000, seed=0))
     with threadpool_limits(1, "blas"):  # As implicit asks.
         als, matrix = fitted_als(train)
         everyone = np.arange(1, matrix.shape[0])

@@ -285,6 +285,14 @@ def test_numpy_scalars_serve_as_arguments(rec):
     assert_frame_equal(rec.recommend_all(np.uint8(3)), rec.recommend_all(3))
 
 
+def test_a_title_in_an_update_names_the_item_and_adds_none(rec):
+    rec.update([("z", "Item 7", 5)])
+    assert rec.history("z")["item"].to_list() == [7]
+    rec.update([("z", "sku-1", 4)])
+    rec.update([("z", "Item 8", 3), ("z", "item-9", 2)])
+    assert sorted(rec.history("z")["item"]) == ["7", "8", "item-9", "sku-1"]
+
+
 def test_views_count_wherever_ratings_are_given_as_pairs(rec):
     first = rec.recommend(3, n=2)["item"].to_list()
     views = surepick.read_ratings(seen=[(3, item) for item in first])

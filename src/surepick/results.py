@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -128,8 +129,9 @@ class Asker(NamedTuple):
             when = None if times is None else times[rows]
             return digest(self.forecaster.forecast(users[rows], items[rows], when))
 
-        n_blocks = count // (self.forecaster.pairs_at_once + 1) + 1  # Of equal size.
-        blocks = in_blocks(block, count, count // n_blocks + 1)
+        # Of equal size, so that no thread is left waiting for another.
+        n_blocks = max(1, math.ceil(count / self.forecaster.pairs_at_once))
+        blocks = in_blocks(block, count, math.ceil(count / n_blocks))
         place = np.empty_like(order)
         place[order] = np.arange(count)
         names = [user_names, spelled(snapshot.item_ids, items, pairs["item"])]

@@ -73,8 +73,10 @@ class ItemFinder:
         """A shared or mistyped title must not become an item. `ids` come from `to_ids`."""
         if ids.dtype != pl.String or not self.catalogue.has_titles:
             return
-        held = self.item_ids.values
-        new = _possible_titles(ids.filter(self.item_ids.find(ids) == UNKNOWN))
+        unknown, held = self.item_ids.find(ids) == UNKNOWN, self.item_ids.values
+        if not unknown.any():
+            return
+        new = _possible_titles(ids.filter(unknown))
         if held.dtype == pl.String:
             new = new.filter(_spaced(new))
         if new.is_empty():

@@ -75,9 +75,10 @@ class Ratings:
     @classmethod
     def of(cls, rows: Indexed, scale: tuple[float, ...] | None = None) -> Ratings:
         """Each pair once, with no item described."""
+        rated = slice(len(rows.values))  # Views lose their repeats in `_with_seen`.
         jobs: list[Callable[[], Any]] = [
             lambda: Scale.of(rows.values, scale),
-            lambda: latest_of_pairs(rows.users, rows.items, rows.times),
+            lambda: latest_of_pairs(rows.users[rated], rows.items[rated], rows.times),
         ]
         found, latest = in_threads(lambda job: job(), jobs)
         catalogue = Catalogue.blank().grown(len(rows.item_ids))

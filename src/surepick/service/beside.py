@@ -29,13 +29,13 @@ def remove_leftovers(model: Path) -> None:
 
 def default_database(model: Path) -> str:
     """The usual place, unless that would silently drop all that was posted."""
-    usual, last = _usual(model), database_of(model)
-    if last is not None and Path(last).resolve() != usual.resolve():
+    usual = _usual(model)
+    if last := abandoned_database(model, str(usual)):
         raise SurepickError(
             f"{model} was last served with the database {last}, which holds what was posted. Give "
             f"that with --database, or do without it by giving --database {usual}."
         )
-    if last is not None and not usual.exists():
+    if database_of(model) and not usual.exists():
         raise SurepickError(
             f"{model} was last served with the database {usual}, which is gone. If it has moved, "
             f"give it with --database. To start an empty one, give --database {usual}."
@@ -46,8 +46,7 @@ def default_database(model: Path) -> str:
 def abandoned_database(model: Path, name: str) -> str | None:
     """The one that the model was last served with, if `name` is another."""
     last = database_of(model)
-    is_same = last in (None, name) or Path(str(last)).resolve() == Path(name).resolve()
-    return None if is_same else last
+    return last if last and Path(last).resolve() != Path(name).resolve() else None
 
 
 def note_database(model: Path, name: str) -> None:
